@@ -1,0 +1,1 @@
+"""The C core. One section to each file of native/python/."""

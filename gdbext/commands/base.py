@@ -1,0 +1,77 @@
+"""What every command shares: option parsing, errors and output."""
+
+import gdb
+
+from .. import UserError
+
+Options = dict[str, str]
+"""The options given, without their dash. One that takes no value maps to ""."""
+
+
+def split_word(text: str) -> tuple[str, str]:
+    """Takes the first word, which may be quoted, off `text`."""
+    if text[:1] in ("'", '"'):
+        word, closed, rest = text[1:].partition(text[0])
+        if not closed:
+            raise UserError(f"The quote in {text} is not closed; add the closing {text[0]}.")
+        return word, rest.strip()
+    word, *others = text.split(None, 1) or [""]
+    return word, "".join(others)
+
+
+class Command(gdb.Command):
+    """A command whose options come first. The subclass's docstring is its help."""
+
+    name: str
+    flags: tuple[str, ...] = ()
+    valued: tuple[str, ...] = ()
+    completer = gdb.COMPLETE_EXPRESSION
+
+    def __init__(self) -> None:
+        if type(self).complete is Command.complete:
+            super().__init__(self.name, gdb.COMMAND_DATA, self.completer)
+        else:
+            super().__init__(self.name, gdb.COMMAND_DATA)
+
+    def run(self, options: Options, argument: str) -> None:
+        raise NotImplementedError
+
+    def complete(self, text: str, word: str) -> object:
+        return self.completer
+
+    def parse(self, text: str) -> tuple[Options, str]:
+        options: Options = {}
+        text = text.strip()
+        while text.startswith("-") and (text[1:2].isalpha() or text[1:2] == "-"):
+            word, text = split_word(text)
+            if word == "--":
+                break
+            name = word.lstrip("-")
+            if name in self.flags:
+                options[name] = ""
+            elif name in self.valued:
+                options[name], text = split_word(text)
+                if not options[name]:
+                    raise UserError(f"-{name} needs a value; see `help {self.name}`.")
+            else:
+                raise UserError(f"{self.name} has no option {word}; see `help {self.name}`.")
+        return options, text
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        try:
+            self.run(*self.parse(argument))
+        except (UserError, gdb.error, OSError) as error:
+            from ..report.escape import printable
+
+            raise gdb.GdbError(printable(" ".join(str(error).splitlines()))) from None
+        except MemoryError:
+            raise gdb.GdbError(f"{self.name} ran out of memory; ask about less.") from None
+
+
+def write_json(value: object) -> None:
+    """Prints one line of JSON, which gdb's pager and line wrapping leave alone."""
+    import json
+
+    with gdb.with_parameter("width", None), gdb.with_parameter("height", None):
+        gdb.write(json.dumps(value) + "\n")

@@ -1,0 +1,35 @@
+"""`info jitsrc [TOPIC]`."""
+
+import importlib
+
+import gdb
+
+from .. import UserError
+from .base import Command, Options, split_word
+
+# topic: the module under session/ whose describe(argument: str) -> str answers it
+TOPICS: dict[str, str] = {}
+
+
+class Info(Command):
+    """Show the state of jitsrc.
+    Usage: info jitsrc [patterns | functions [PATTERN] | stats]
+
+    patterns    The copy patterns in the order tried, and each bad entry as FILE:LINE: cause.
+    functions   The JIT functions whose names are known now.
+    stats       Frames unwound by each method, and the memory that the tables take."""
+
+    name = "info jitsrc"
+
+    def run(self, options: Options, argument: str) -> None:
+        topic, rest = split_word(argument)
+        if topic not in TOPICS:
+            raise UserError(f"There is no topic {topic}; choose from {', '.join(TOPICS)}.")
+        gdb.write(importlib.import_module(f"..session.{TOPICS[topic]}", __package__).describe(rest))
+
+    def complete(self, text: str, word: str) -> object:
+        return [topic for topic in TOPICS if topic.startswith(text)]
+
+
+def register() -> None:
+    Info()

@@ -1,0 +1,1 @@
+"""Drives the target. With commands/, all that imports gdb."""

@@ -1,0 +1,47 @@
+# The extension, built in place, and the core's unit tests.
+
+PYTHON ?= python3
+CFLAGS ?= -O2 -g
+LIBRARIES := $(shell cat native/libraries.txt)
+EXTENSION := gdbext/_native.abi3.so
+
+CORE_SOURCES := $(shell find native -name '*.c' -not -path 'native/python/*' | sort)
+BINDING_SOURCES := $(wildcard native/python/*.c)
+UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_*.c))
+
+CORE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Inative \
+  $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
+CORE_LIBS = $(shell pkg-config --libs $(LIBRARIES))
+PYTHON_FLAGS = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: all unit-tests clean
+all: $(EXTENSION)
+unit-tests: $(UNIT_TESTS)
+
+# Linked aside and renamed, so that a gdb which has the old one loaded keeps working.
+$(EXTENSION): $(patsubst native/%.c,build/obj/%.o,$(CORE_SOURCES) $(BINDING_SOURCES))
+	$(CC) -shared $(LDFLAGS) $^ $(CORE_LIBS) -o build/_native.so
+	@mv build/_native.so $@
+
+build/obj/python/%.o: BINDING_FLAGS = $(PYTHON_FLAGS)
+build/obj/%.o: native/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CORE_FLAGS) $(BINDING_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+
+build/sanitized/%.o: native/%.c
+	@mkdir -p $(@D)
+	$(CC) $(CORE_FLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+build/sanitized/core.a: $(patsubst native/%.c,build/sanitized/%.o,$(CORE_SOURCES))
+	@rm -f $@
+	$(AR) rcsP $@ --thin $^
+
+build/unit/%: tests/unit/%.c build/sanitized/core.a
+	@mkdir -p $(@D)
+	$(CC) $(CORE_FLAGS) $(SANITIZE) -MMD -MP $< build/sanitized/core.a $(CORE_LIBS) -o $@
+
+clean:
+	rm -rf build $(EXTENSION)
+
+-include $(shell find build/obj build/sanitized build/unit -name '*.d' 2>/dev/null)

@@ -1,0 +1,31 @@
+"""Builds the C core as one abi3 module, and installs gdbext/ as jitsrc_gdb."""
+
+import subprocess
+from pathlib import Path
+
+from setuptools import Extension, find_packages, setup
+
+LIBRARIES = Path("native/libraries.txt").read_text().split()
+
+
+def pkg_config(option: str) -> list[str]:
+    return subprocess.check_output(["pkg-config", option, *LIBRARIES], text=True).split()
+
+
+setup(
+    package_dir={"jitsrc_gdb": "gdbext"},
+    packages=["jitsrc_gdb", *(f"jitsrc_gdb.{name}" for name in find_packages("gdbext"))],
+    package_data={"": ["*.conf", "*.pyi", "*.html"]},
+    ext_modules=[
+        Extension(
+            "jitsrc_gdb._native",
+            sources=sorted(map(str, Path("native").rglob("*.c"))),
+            include_dirs=["native"],
+            define_macros=[("_GNU_SOURCE", None)],
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden", *pkg_config("--cflags")],
+            extra_link_args=pkg_config("--libs"),
+            py_limited_api=True,
+        )
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
+)
