@@ -8,7 +8,9 @@ from .. import UserError
 from .base import Command, Options, split_word
 
 # topic: the module under session/ whose describe(argument: str) -> str answers it
-TOPICS: dict[str, str] = {}
+TOPICS: dict[str, str] = {
+    "patterns": "patterns",
+}
 
 
 class Info(Command):

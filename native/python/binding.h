@@ -11,6 +11,7 @@
 /* Each file's types and functions, added by `int bind_NAME(PyObject *module)`: 0, or -1 with an
  * exception set. */
 #define BINDINGS(X)                                                                                \
+  X(patterns)                                                                                      \
   /* one to a line */
 
 #define DECLARE_BINDING(name) int bind_##name(PyObject *module);
