@@ -8,7 +8,7 @@ import subprocess
 import time
 
 from . import ROOT
-from .record import rr
+from .record import replay_environment, rr
 
 END = b"\n@@end "
 SERVER = """
@@ -107,7 +107,7 @@ def live(*program, gdb=None, **options):
     return Debugger([gdb or gdb_path(), "-nx", "-q", *arguments], **options)
 
 
-def replay(trace, *rr_options, **options):
+def replay(trace, *rr_options, env=None, **options):
     """gdb at the start of a recording, or wherever `rr_options` put it."""
     command = [rr(), "replay", "-d", gdb_path(), *rr_options, trace, "--", "-nx", "-q"]
-    return Debugger(command, **options)
+    return Debugger(command, env={**replay_environment(trace), **(env or {})}, **options)

@@ -1,0 +1,5 @@
+# make bench ONLY='search unwind' runs just bench/search.py and bench/unwind.py.
+
+.PHONY: bench
+bench: all recorder
+	@$(RIG_PYTHON) -m bench $(ONLY)
