@@ -1,5 +1,7 @@
 """The C core. One section to each file of native/python/."""
 
+from collections.abc import Callable, Sequence
+
 # patterns.c
 
 class Patterns:
@@ -11,3 +13,51 @@ class Patterns:
         """The origins of the patterns that have run into the limit on backtracking."""
     def depth(self) -> int:
         """How many frames of a stack the table can look at."""
+
+# unwinder.c
+
+class Unwinder:
+    """One address space's maps and unwind tables.
+
+    `read(address, size)` gives the target's bytes, or None. Registers go by gdb's names, the pc as
+    "pc" (with bit 0 set for Thumb); one that is absent is unknown.
+    """
+
+    def __init__(self, arch: str) -> None:
+        """`arch` is x86-64, x86, aarch64, arm, mips64 or mips64be."""
+    def register_names(self) -> list[str]:
+        """The general registers, in the order of their DWARF numbers."""
+    def sync(self, maps: Sequence[tuple[int, int, int, bool, str | None]]) -> None:
+        """Sets every map: (start, end, offset, executable, path). Modules that stay keep tables."""
+    def add_symfile(self, start: int, end: int, path: str) -> None:
+        """Maps a range that the file describes by absolute addresses, until the next sync."""
+    def target_moved(self) -> None:
+        """The target has run: what JITs have registered must be read again. sync implies it."""
+    def map_at(self, address: int) -> tuple[int, int, int, bool, str | None] | None: ...
+    def function(
+        self, read: Callable[[int, int], bytes | None], address: int
+    ) -> tuple[int, int, str] | None:
+        """The unwind entry around an address: start, end, and module, symfile or registered."""
+    def place(
+        self, read: Callable[[int, int], bytes | None], address: int
+    ) -> tuple[str | None, int, str | None, int]:
+        """(module, ELF virtual address, demangled function, the function's start)."""
+    def symbol_addresses(self, read: Callable[[int, int], bytes | None], name: str) -> list[int]:
+        """Where each module that defines the symbol has it."""
+    def walk(
+        self,
+        read: Callable[[int, int], bytes | None],
+        registers: dict[str, int],
+        *,
+        interrupted: bool = True,
+        limit: int = ...,
+        tables_only: bool = False,
+        scan: bool = True,
+        trace: list[str] | None = None,
+    ) -> tuple[list[tuple[dict[str, int], str, bool]], str]:
+        """At most `limit` frames, each (registers, method, interrupted), and why the walk ended.
+
+        The first is the frame given. The rules applied are appended to `trace`.
+        """
+    def stats(self) -> dict[str, int]:
+        """Frames found by each method, and modules, rows, table_bytes and section_bytes."""

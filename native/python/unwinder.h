@@ -1,0 +1,16 @@
+/* _native.Unwinder, for the other files of the binding. */
+#ifndef JITSRC_PYTHON_UNWINDER_H
+#define JITSRC_PYTHON_UNWINDER_H
+
+#include "python/binding.h"
+#include "unwind/walk.h"
+
+/* Borrowed from `object`. NULL, with TypeError set, if that is not an Unwinder. */
+struct unwinder *unwinder_from_object(PyObject *object);
+
+/* From a dict of gdb's register names, with the pc as "pc". Names that are not general registers
+ * are ignored, and absent ones are unknown. 0, or -1 with an exception set. */
+int registers_from_dict(const struct arch *arch, PyObject *dict, struct registers *registers);
+PyObject *registers_to_dict(const struct arch *arch, const struct registers *registers);
+
+#endif
