@@ -33,9 +33,8 @@ def _build_softticks(directory):
     (directory / "root").symlink_to(cached("rr", _unpack_rr, "trixie"))
     (directory / "bin").mkdir()
     shutil.copy(SOFTTICKS / "rr", directory / "bin")
-    run(
-        "cc", "-O2", "-shared", "-fPIC", SOFTTICKS / "softticks.c", "-o", directory / "softticks.so"
-    )
+    flags = "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC"
+    run("cc", *flags, SOFTTICKS / "softticks.c", "-o", directory / "softticks.so")
 
 
 def _failure(candidate):
