@@ -61,3 +61,27 @@ class Unwinder:
         """
     def stats(self) -> dict[str, int]:
         """Frames found by each method, and modules, rows, table_bytes and section_bytes."""
+
+# functions.c
+
+MAX_FEEDS: int
+
+class FunctionTable:
+    """Each function is (name, start, end). Feeds have numbers; the lowest is believed first."""
+
+    def write(self, feed: int, offset: int, data: bytes) -> None:
+        """Takes the bytes at `offset` of a perf map or jitdump, less those it has had already."""
+    def turn(self, feed: int, size: int) -> None:
+        """Shows the feed as it stood when `size` bytes of it had been written."""
+    def forget(self, start: int, end: int) -> None:
+        """Ends the functions in a range that has been unmapped."""
+    def rejected(self, feed: int) -> tuple[int, int]:
+        """How many lines or records made no sense, and the number of the first."""
+    def at(self, address: int) -> tuple[str, int, int] | None: ...
+    def search(self, text: str, past: bool = False) -> list[tuple[str, int, int]]:
+        """Those whose names contain `text`, by address. With `past`, also those that have ended."""
+    def starting(self, address: int) -> list[tuple[str, int, int]]:
+        """The function that starts there according to each feed."""
+    def news(self) -> list[tuple[str, int, int]]:
+        """Those that have begun or ended since the last call of this or skip_news."""
+    def skip_news(self) -> None: ...

@@ -10,6 +10,12 @@ SETTINGS: dict[str, tuple[int, object, str, str]] = {
         "the pattern file that is tried first",
         "It comes before ~/.config/jitsrc/patterns.conf and the bundled patterns.",
     ),
+    "names": (
+        gdb.PARAM_OPTIONAL_FILENAME,
+        "",
+        "the extra perf map or jitdump",
+        "Those that are called perf-PID.map or jit-PID.dump are found without it.",
+    ),
 }
 
 

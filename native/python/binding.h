@@ -12,6 +12,7 @@
  * exception set. */
 #define BINDINGS(X)                                                                                \
   X(patterns)                                                                                      \
+  X(functions)                                                                                     \
   /* one to a line */
 
 #define DECLARE_BINDING(name) int bind_##name(PyObject *module);

@@ -1,0 +1,83 @@
+"""What kind of target gdb has, and small reads of it."""
+
+import functools
+import os
+from typing import Literal
+
+import gdb
+
+
+def ask(packet: str) -> bytes:
+    """The remote stub's reply. Empty if it does not know the packet, or there is no stub."""
+    connection = gdb.selected_inferior().connection
+    if not isinstance(connection, gdb.RemoteTargetConnection):
+        return b""
+    return connection.send_packet(packet)
+
+
+def rr_number(command: str) -> int:
+    """The number that one of rr's `when` commands prints."""
+    reply = ask(f"qRRCmd:{command}:{gdb.selected_thread().ptid[1]}")
+    return int(bytes.fromhex(reply.decode()).split()[-1])
+
+
+def kind() -> str:
+    """native, core, rr, qemu or remote."""
+    connection = gdb.selected_inferior().connection
+    assert connection
+    return _kind(connection.num, connection.type)
+
+
+@functools.lru_cache(maxsize=8)
+def _kind(connection: int, type_name: str) -> str:
+    if "remote" not in type_name:
+        return "core" if type_name == "core" else "native"
+    if ask("qqemu.sstepbits"):
+        return "qemu"
+    return "rr" if ask(f"qRRCmd:when:{gdb.selected_thread().ptid[1]}") else "remote"
+
+
+def host_pid() -> int | None:
+    """The process that /proc shows for the target, or None if it is not on this machine."""
+    inferior = gdb.selected_inferior()
+    if kind() == "native":
+        return inferior.pid
+    if kind() == "rr":
+        return rr_number("when-tid")
+    # qemu-user may call its process 1, but it gives the threads their real ids.
+    pid = min(inferior.threads(), key=lambda t: t.num).ptid[1] if kind() == "qemu" else inferior.pid
+    program = os.path.basename(inferior.progspace.filename or "")
+    try:
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            words = [os.readlink(f"/proc/{pid}/exe"), *os.fsdecode(file.read()).split("\0")]
+    except OSError:
+        return None
+    if kind() == "qemu":
+        return pid if any("qemu" in word for word in words) else None
+    return pid if kind() == "remote" and program in map(os.path.basename, words) else None
+
+
+def read(address: int, size: int) -> bytes | None:
+    try:
+        return bytes(gdb.selected_inferior().read_memory(address, size))
+    except (gdb.MemoryError, OverflowError):
+        return None
+
+
+def word_size() -> int:
+    return gdb.lookup_type("char").pointer().sizeof
+
+
+def byte_order() -> Literal["big", "little"]:
+    integer = gdb.selected_inferior().architecture().integer_type(16)
+    return "little" if int(gdb.Value(b"\1\0", integer)) == 1 else "big"
+
+
+@functools.cache
+def address_of(symbol: str) -> int | None:
+    """Where a global symbol is. Clear the cache when modules come or go."""
+    try:
+        with gdb.with_parameter("language", "c"):
+            return int(gdb.parse_and_eval(f"(char *) &{symbol}"))
+    except gdb.error:
+        return None
