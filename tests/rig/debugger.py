@@ -42,7 +42,7 @@ class Debugger:
             bufsize=0,
             start_new_session=True,
         )
-        self._pending = b""
+        self._pending = bytearray()
         self._send("set prompt")
         self._send(f"python exec({SERVER!r})")
         for setting in ("confirm off", "pagination off", "width 0"):
@@ -69,7 +69,11 @@ class Debugger:
         """Returns what the command printed, on stdout and stderr. Raises GdbError if it failed."""
         self._send(f"python _serve({command!a})")
         deadline = time.monotonic() + timeout
-        while b"\n" not in self._pending.partition(END)[2]:
+        searched = 0
+        while (end := self._pending.find(END, searched)) < 0 or self._pending.find(
+            b"\n", end + 1
+        ) < 0:
+            searched = end if end >= 0 else max(0, len(self._pending) - len(END))
             wait = max(0, deadline - time.monotonic())
             if not select.select([self.process.stdout], [], [], wait)[0]:
                 raise TimeoutError(f"{command}: {self._pending.decode(errors='replace')}")

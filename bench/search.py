@@ -1,0 +1,65 @@
+"""jitsrc beside the floor: one watch and one reverse-continue a hop, each in a fresh replay."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import Row, timed
+from .floor import SUBJECTS, Recording, Subject, ask, by_hand
+
+INSTRUCTIONS = 100
+LONG_SECONDS = 10
+
+
+def questions(recording: Recording, address: int) -> tuple[float, float, float]:
+    """Seconds for jitsrc, for jitsrc again on another instruction, and for the floor."""
+    index = recording.instructions.index(address)
+    with recording.at_the_end() as gdb:
+        first, hops = ask(gdb, address)
+        second, _ = ask(gdb, recording.instructions[index + 1])
+    with recording.at_the_end() as gdb:
+        return first, second, by_hand(gdb, hops)
+
+
+def two_jumps(recording: Recording) -> float:
+    with recording.at_the_end() as gdb:
+        gdb.run("checkpoint")
+        return 2 * min(timed(lambda: gdb.run("restart 1")) for _ in range(3))
+
+
+def short(subject: Subject, scratch: Path) -> Iterator[Row]:
+    """The mean of five instructions, each the best of three."""
+    recording = subject.record(scratch, INSTRUCTIONS)
+    best = [
+        map(min, zip(*(questions(recording, address) for _ in range(3)), strict=True))
+        for address in recording.sample(5)
+    ]
+    first, second, floor = (sum(column) / len(best) for column in zip(*best, strict=True))
+    yield Row(f"{subject.name}: short recording", first, floor, "floor", within=1.5)
+
+    work, jumps = f"{subject.name}: a second instruction", two_jumps(recording)
+    if first / 5 >= jumps:
+        yield Row(work, second, first, "the first", at_least=5)
+    else:
+        yield Row(work, second, jumps, "two checkpoint jumps", within=1)
+
+
+def long(subject: Subject, scratch: Path) -> Iterator[Row]:
+    def measure(seconds: float) -> tuple[float, float, float]:
+        recording = subject.record(scratch, INSTRUCTIONS, idle=seconds)
+        return questions(recording, *recording.sample(1))
+
+    work = f"{subject.name}: emitted {LONG_SECONDS} s ago"
+    first, second, floor = measure(LONG_SECONDS)
+    if subject.protected:
+        yield Row(work, first, floor, "floor", at_least=10)
+        tenth = LONG_SECONDS / 10
+        yield Row(work, first, measure(tenth)[0], f"emitted {tenth:g} s ago", within=1.5)
+    else:
+        yield Row(work, first, floor, "floor", within=1.2)
+    yield Row(f"{work}, a second one", second, first, "the first", at_least=5)
+
+
+def run(scratch: Path) -> Iterator[Row]:
+    for rows in (short, long):
+        for subject in SUBJECTS:
+            yield from rows(subject, scratch)

@@ -1,0 +1,3 @@
+.PHONY: demo
+demo: all recorder
+	@$(RIG_PYTHON) demo/run.py
