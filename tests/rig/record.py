@@ -49,7 +49,10 @@ def _failure(candidate):
 
 
 def softticks():
-    return str(cached("softticks", _build_softticks, *sorted(SOFTTICKS.iterdir())) / "bin/rr")
+    return str(
+        cached("softticks", _build_softticks, SOFTTICKS / "rr", SOFTTICKS / "softticks.c")
+        / "bin/rr"
+    )
 
 
 @functools.cache
