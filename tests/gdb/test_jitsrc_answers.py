@@ -1,12 +1,15 @@
 """jitsrc and jitblame against what each small JIT says that it did."""
 
+import re
+
 import pytest
-from jits.recording import recipes
+from jits.recording import SOURCES, recipes
 from jits.shared import each, heavy
 
 ALL = recipes()
 QUICK = [recipe for recipe in ALL if recipe.quick]
-WITH_SYSTEM_CALLS = [recipe for recipe in ALL if recipe.group in ("kernel", "views", "threads")]
+WITH_SYSTEM_CALLS = [r for r in ALL if r.group in ("kernel", "views", "threads", "protected")]
+CONTAINERS = re.findall(r"^CASE\((\w+)", (SOURCES / "containers.cc").read_text(), re.M)
 
 
 def check(recording, recipe, **options):
@@ -41,3 +44,24 @@ def test_with_system_calls_buffered(recordings, recipe):
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
 def test_a_forked_child(recordings, flags):
     recordings.of(["forked_child"], flags, in_child=True).check("forked_child", blame=True)
+
+
+@heavy
+@pytest.mark.parametrize("case", CONTAINERS)
+@pytest.mark.parametrize("flags", ["-O0", "-O2"])
+def test_standard_containers(recordings, flags, case):
+    recordings.of(CONTAINERS, flags, ["containers.cc"]).check(case, blame=True)
+
+
+@pytest.mark.parametrize("flags", ["-O2 -s", pytest.param("-O0 -s", marks=heavy)])
+def test_a_stripped_program(recordings, flags):
+    cases = ["copy:helper", "patch:word_before"]
+    recording = recordings.of(cases, flags)
+    for case in cases:
+        gdb, answer = recording.first(case)
+        result = gdb.json(answer.command)
+        assert [result["outcome"], *(hop["kind"] for hop in result["hops"])] == answer.shape
+        assert recording.step() == answer.steps[-1].note.number
+        innermost = result["hops"][-1]["stack"][0]
+        assert innermost["line"] is None and int(innermost["pc"], 16) == gdb.integer("$pc")
+        gdb.run("jitsrc -back")

@@ -142,7 +142,11 @@ class Recording:
         result = self._json(f"jitblame -json {start:#x},{end:#x}")
         if self.moved():
             raise Wrong("jitblame moved the replay")
-        return {int(line["address"], 16): line for line in result["instructions"]}
+        lines = {int(line["address"], 16): line for line in result["instructions"]}
+        ends = [address + len(line["bytes"]) // 2 for address, line in lines.items()]
+        if [*lines, end] != [start, *ends]:
+            raise Wrong(f"jitblame's lines do not cover {start:#x} to {end:#x} once: {ends}")
+        return lines
 
     def faults(self, case, questions=None, blame=False, every=False):
         """Yields None for each right answer in the case, and the Wrong or Lost for each other.

@@ -222,6 +222,20 @@ CASE(opcode_ored_into_zeros) {
   ask_and_finish(&a, insn);
 }
 
+/* Decoded from its start, the constant swallows the instruction after it. */
+CASE(data_among_code) {
+  Asm a;
+  start(&a, malloc(64));
+  filler(&a, 1);
+  EMIT(&a, put8(&a, 0xeb), put8(&a, 4));
+  WRITE(a.p - 4, 4, put32(&a, 0xb8480606));
+  Insn insn = EMIT(&a, emit(&a, op_xor(1)));
+  filler(&a, 3);
+  u8 *code = install(&a, code_page());
+  ask(code, insn);
+  finish(code, &a);
+}
+
 /* Fifteen bytes that straddle three aligned words, patched at the far end. */
 CASE(longest_instruction) {
   Asm a;

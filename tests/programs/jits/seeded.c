@@ -87,6 +87,12 @@ CASE(chain) {
   stop_here();
 }
 
+/* Notes which of its variants the C library chose. */
+CASE(which_memmove) {
+  fact("routine", NULL, (uintptr_t)memmove - (uintptr_t)malloc, 0, "");
+  stop_here();
+}
+
 enum { MAX_OPS = 14, MAX_CODE = 8 * MAX_OPS };
 
 typedef struct {

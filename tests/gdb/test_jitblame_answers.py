@@ -1,0 +1,101 @@
+"""jitblame's ranges, and its agreement with jitsrc. test_jitsrc_answers.py has its hard cases."""
+
+import json
+import re
+from itertools import product
+from pathlib import Path
+
+import pytest
+from jits.check import check_blamed
+from jits.shared import heavy
+
+CASES = ["neighbours", "data_among_code", "style:backward_wide", "several_threads", "label_chain"]
+
+
+def check_function(result, stop):
+    assert (int(result["start"], 16), int(result["end"], 16)) == stop.range
+    for line, answer in zip(result["instructions"], stop.listed, strict=True):
+        assert int(line["address"], 16) == answer.address
+        check_blamed(line, answer)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{start:#x},+{size}", "current->entry + 5"]
+    + [
+        pytest.param(form, marks=heavy)
+        for form in ("{start:#x}, {end:#x}", "current->entry,current->entry + {size}", "{start}")
+    ],
+)
+def test_ways_to_give_the_range(recordings, form):
+    recording = recordings.of(CASES)
+    gdb, _ = recording.first("neighbours")
+    start, end = recording.stop.range
+    argument = form.format(start=start, end=end, size=end - start)
+    check_function(gdb.json(f"jitblame -json {argument}"), recording.stop)
+
+
+def test_the_replay_is_left_where_it_was(recordings):
+    recording = recordings.of(CASES)
+    gdb, _ = recording.first("neighbours")
+    gdb.run("up")
+    where = ("when", "when-ticks", "frame", "info registers")
+    before = list(map(gdb.run, where))
+    text = gdb.run("jitblame current->entry")
+    assert list(map(gdb.run, where)) == before
+    assert all(f"{answer.address:x}" in text for answer in recording.stop.listed)
+    assert re.search(r"jmp.*compile", text)
+    gdb.run("down")
+
+
+@pytest.mark.parametrize("case", CASES[1:])
+def test_every_instruction(recordings, case):
+    recordings.of(CASES).check(case, questions=0, blame=True)
+
+
+@heavy
+def test_while_resting_at_a_hop_it_is_about_the_first_moment(recordings):
+    recording = recordings.of(CASES)
+    gdb, answer = recording.first("neighbours")
+    gdb.json(answer.command)
+    check_function(gdb.json(f"jitblame -json {answer.address:#x}"), recording.stop)
+    assert recording.step() == answer.steps[-1].note.number
+    gdb.run("jitsrc -back")
+    assert not recording.moved()
+
+
+@heavy
+def test_with_no_range_it_is_the_function_around_the_pc(recordings):
+    recording = recordings.of(["crashes"])
+    gdb = recording.open()
+    assert "SIGSEGV" in gdb.run("continue")
+    check_function(gdb.json("jitblame -json"), recording.ledger.stops["crashes"][0])
+
+
+@heavy
+def test_a_perf_map_gives_the_name_and_the_bounds(recordings):
+    recording = recordings.of(["in_perf_map"])
+    gdb, answer = recording.first("in_perf_map")
+    try:
+        for argument in ("hot_loop", hex(answer.address)):
+            check_function(gdb.json(f"jitblame -json {argument}"), recording.stop)
+    finally:
+        Path(f"/tmp/perf-{recording.stop.thread}.map").unlink()
+
+
+@heavy
+@pytest.mark.parametrize(("index", "remember"), list(product(["on", "off"], repeat=2)))
+def test_jitsrc_agrees_on_every_instruction(recordings, index, remember):
+    cases = ["mixed:1", "mixed:2", "opened_again", "same_bytes_again"]
+    recording = recordings.of(cases)
+    gdb = recording.open()
+    gdb.run(f"set jitsrc index {index}")
+    gdb.run(f"set jitsrc remember {remember}")
+    for stop in (stop for case in cases for stop in recording.ledger.stops[case]):
+        assert recording.go(stop) is gdb
+        hops = [recording.ask(answer)["hops"] for answer in stop.listed]
+        for line, its in zip(recording.blame(stop).values(), hops, strict=True):
+            emitters = [hop["stack"] for hop in its if hop["kind"] == "emit"]
+            patches = [hop["stack"] for hop in its if hop["kind"] == "patch"]
+            assert [line["emitter"]] == (emitters or [None])
+            assert sorted(line["patches"], key=json.dumps) == sorted(patches, key=json.dumps)
