@@ -33,6 +33,22 @@ static inline bool vector_grow(void *items, size_t *capacity, size_t wanted, siz
 #define vector_push(v, ...)                                                                        \
   (vector_reserve(v, (v)->count + 1) && ((v)->items[(v)->count] = (__VA_ARGS__), ++(v)->count))
 
+/* Sets `result` to the number of leading items for which `before` is true, by bisection. `before`
+ * is an expression in `item`, a pointer, and must be true of a prefix only. */
+#define vector_partition(result, v, item, before)                                                  \
+  do {                                                                                             \
+    size_t low_ = 0, high_ = (v)->count;                                                           \
+    while (low_ < high_) {                                                                         \
+      size_t middle_ = low_ + (high_ - low_) / 2;                                                  \
+      __auto_type item = &(v)->items[middle_]; /* NOLINT(bugprone-macro-parentheses) */            \
+      if (before)                                                                                  \
+        low_ = middle_ + 1;                                                                        \
+      else                                                                                         \
+        high_ = middle_;                                                                           \
+    }                                                                                              \
+    (result) = low_;                                                                               \
+  } while (0)
+
 #define vector_deinit(v) (free((v)->items), (v)->items = NULL, (v)->count = (v)->capacity = 0)
 
 #endif

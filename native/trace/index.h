@@ -50,6 +50,19 @@ struct stretch {
   uint64_t source;     /* CHANGE_MOVED: the byte's old address. */
   const char *file;    /* CHANGE_FILE */
   uint64_t file_offset;
+  /* CHANGE_FILE, of a private mapping: the same byte of the file, if the recording had mapped that
+   * shared, so that its history may go on there. Otherwise `object` is 0. */
+  struct cell backing;
+  /* CHANGE_WRITTEN with no system call: who wrote, as a noun phrase. */
+  const char *writer;
+
+  /* The last event of the stretch in which `foreign_pid` ran. */
+  uint64_t foreign_event;
+  /* rr records no arguments for a buffered call. If one that writes memory without a store
+   * ("pwrite64" to /proc/PID/mem, "madvise", a cloned "read") may have hit the byte, this names the
+   * last, made during `hidden_event`. The byte then has a view, even if it was not writable. */
+  const char *hidden_syscall;
+  uint64_t hidden_event;
 };
 
 /* The mapping that holds an address. */
@@ -83,6 +96,16 @@ bool trace_index_mapping(struct trace_index *index, int32_t tid, uint64_t event,
  * with `begin` as the event for the stretch before. False if the cell does not exist then. */
 bool trace_index_stretch(struct trace_index *index, int32_t tid, uint64_t event, struct cell cell,
                          struct stretch *stretch);
+
+/* The same, for a byte that is known not to be zero during `event`. No buffered madvise can have
+ * been the last to write such a byte of anonymous memory, which spares many short stretches. */
+bool trace_index_stretch_nonzero(struct trace_index *index, int32_t tid, uint64_t event,
+                                 struct cell cell, struct stretch *stretch);
+
+/* The system call whose output lies at `address` in rr's system-call buffer during `event`. NULL if
+ * the address is not in such a buffer, or in no call's record. */
+const char *trace_index_buffered_call(struct trace_index *index, int32_t tid, uint64_t event,
+                                      uint64_t address);
 
 /* The recording's own clock, in seconds since it began: a measure of the cost of replaying. */
 double trace_index_seconds(struct trace_index *index, uint64_t event);
