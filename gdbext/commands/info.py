@@ -9,6 +9,7 @@ from .base import Command, Options, split_word
 
 # topic: the module under session/ whose describe(argument: str) -> str answers it
 TOPICS: dict[str, str] = {
+    "stats": "unwinder",
     "patterns": "patterns",
 }
 
