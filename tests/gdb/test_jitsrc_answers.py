@@ -1,8 +1,10 @@
 """jitsrc and jitblame against what each small JIT says that it did."""
 
+import contextlib
 import re
 
 import pytest
+from jits.check import Lost, check_jitsrc
 from jits.recording import SOURCES, recipes
 from jits.shared import each, heavy
 
@@ -65,3 +67,21 @@ def test_a_stripped_program(recordings, flags):
         innermost = result["hops"][-1]["stack"][0]
         assert innermost["line"] is None and int(innermost["pc"], 16) == gdb.integer("$pc")
         gdb.run("jitsrc -back")
+
+
+@heavy
+@pytest.mark.parametrize(
+    ("case", "outcomes"),
+    [("discarded", ("kernel", "unwritten")), ("overwritten_by_child", ("lost",))],
+)
+def test_a_store_that_was_undone_from_outside_is_not_the_answer(recordings, case, outcomes):
+    gdb, answer = recordings.of([case]).first(case)
+    assert gdb.json(answer.command)["outcome"] in outcomes
+
+
+@heavy
+def test_code_from_before_the_fork_is_traced_into_the_parent_or_lost(recordings):
+    recording = recordings.of(["emitted_before_fork"], in_child=True)
+    gdb, answer = recording.first("emitted_before_fork")
+    with contextlib.suppress(Lost):
+        check_jitsrc(gdb.json(answer.command), answer)

@@ -152,3 +152,13 @@ CASE(mapped_file_copied) {
   ask(code, insn);
   finish(code, &a);
 }
+
+/* The kernel zeroes the page, so the store of the same zeros no longer counts. */
+CASE(discarded) {
+  Asm a;
+  start(&a, code_page());
+  Insn zero = EMIT(&a, emit(&a, op_zero()));
+  KERNEL("madvise", a.base, PAGE, MUST(madvise(a.base, PAGE, MADV_DONTNEED) == 0));
+  ask(a.base, zero);
+  stop_here();
+}

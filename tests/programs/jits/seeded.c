@@ -54,35 +54,64 @@ static void move_to(Run *run, Run to) {
   *run = to;
 }
 
-/* Moves the run within its block, most often onto itself. It keeps clear of the block's ends. */
-static void slide(Run *run) {
+/* A way to slide that keeps clear of the block's ends. */
+static int any_way(const Run *run) {
   size_t below = run->at - run->low, above = run->high - run->at - run->size;
-  int up = below < MARGIN / 2 || (above >= MARGIN / 2 && pick(2));
+  return below < MARGIN / 2 || (above >= MARGIN / 2 && pick(2)) ? UP : DOWN;
+}
+
+/* Moves the run within its block, most often onto itself. */
+static void slide(Run *run, int way) {
   size_t distance = 1 + pick(pick(2) ? 8 : MARGIN / 4);
-  u8 *to = up ? run->at + distance : run->at - distance;
-  spell(do_move, &(Move){pick_mover(run->size, up ? UP : DOWN), to, run});
+  u8 *to = way == UP ? run->at + distance : run->at - distance;
+  spell(do_move, &(Move){pick_mover(run->size, way), to, run});
   run->at = to;
 }
 
 static void emit_one_byte(void *byte) { WRITE(byte, 1, *(u8 *)byte = (u8)(1 + pick(255))); }
 
+/* Softticks reaches a moment inside a copy routine by single steps from its start, which takes
+ * minutes in a megabyte. So in a run longer than this, the question is about a byte that every copy
+ * moves early, and the copies all go the same way. */
+enum { LONG_RUN = 2 * PAGE };
+
+/* glibc copies backwards when the two addresses are close in their pages. */
+static Run forward_place(const Run *from) {
+  u8 *block = new_pages(whole_pages(from->size + 2 * PAGE), RWX);
+  return place_in(block + ((uintptr_t)from->at + PAGE / 2) % PAGE, from->size);
+}
+
+static void copy_long_run(Run *run, int backward) {
+  if (backward)
+    slide(run, UP);
+  else if (pick(3) || run->at - run->low < MARGIN / 4)
+    move_to(run, forward_place(run));
+  else
+    slide(run, DOWN);
+}
+
 /* One byte in a run of 1 byte to 4 MiB goes through a few copies. */
 CASE(chain) {
-  uint32_t top = 1u << pick(MAX_SIZE_BITS + 1);
+  uint32_t top = 1u << (pick(3) ? pick(14) : 14 + pick(MAX_SIZE_BITS - 13));
   size_t size = pick(4) ? top - pick(top / 2 + !(top / 2)) : top;
-  /* The copy routines treat the head and the tail apart from the rest. */
-  size_t edge = pick(size < 130 ? size : 130);
-  size_t offset = pick(3) == 0 ? pick(size) : pick(2) ? edge : size - 1 - edge;
+  int backward = pick(4) == 0;
+  /* The routines load the head and the tail first, and store them last. */
+  size_t depth = size > LONG_RUN ? 400 + pick(600) : pick(pick(2) && size > 130 ? 130 : size);
+  size_t offset = backward ? size - 1 - depth : depth;
   Run run = new_place(size);
   WRITE(run.at, size, memset(run.at, pick(2) ? 0x90 : 0, size));
+  for (int i = 0; i < 100; i++) tick();
   spell(emit_one_byte, run.at + offset);
   for (int hops = 1 + (int)pick(4); hops--;) {
     for (int i = 0; i < 100; i++) tick();
-    if (pick(3))
+    if (size > LONG_RUN)
+      copy_long_run(&run, backward);
+    else if (pick(3))
       move_to(&run, new_place(size));
     else
-      slide(&run);
+      slide(&run, any_way(&run));
   }
+  for (int i = 0; i < 100; i++) tick();
   ask_byte(run.at + offset);
   stop_here();
 }
@@ -224,7 +253,7 @@ static void *take_step(void *context) {
   case 2:
   case 3: spell(patch_one, j); break;
   case 4:
-  case 5: slide(run); break;
+  case 5: slide(run, any_way(run)); break;
   case 6:
     move_to(run, place_in(malloc(run->size + 2 * MARGIN), run->size));
     unknown((uintptr_t)malloc(run->size + 2 * MARGIN));

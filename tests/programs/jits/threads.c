@@ -140,3 +140,18 @@ CASE(emitted_before_fork) {
   for (int i = 0; i < 200; i++) tick();
   install_and_ask();
 }
+
+/* The ledger has only the parent's store, which is the wrong answer. */
+CASE(overwritten_by_child) {
+  start(&shared, new_view(shared_file(PAGE), 0, PAGE, RWX));
+  Insn insn = EMIT(&shared, emit(&shared, op_push(1)));
+  pid_t child = fork();
+  if (!child) {
+    start(&shared, shared.base);
+    emit(&shared, op_push(2));
+    _exit(0);
+  }
+  MUST(waitpid(child, NULL, 0) == child);
+  ask(shared.base, insn);
+  stop_here();
+}
