@@ -5,7 +5,9 @@ from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 
-LIBRARIES = Path("native/libraries.txt").read_text().split()
+LISTED = Path("native/libraries.txt").read_text().split()
+LINKER_OPTIONS = [word for word in LISTED if word.startswith("-")]
+LIBRARIES = [word for word in LISTED if word not in LINKER_OPTIONS]
 
 
 def pkg_config(option: str) -> list[str]:
@@ -23,7 +25,7 @@ setup(
             include_dirs=["native"],
             define_macros=[("_GNU_SOURCE", None)],
             extra_compile_args=["-std=gnu11", "-fvisibility=hidden", *pkg_config("--cflags")],
-            extra_link_args=pkg_config("--libs"),
+            extra_link_args=[*pkg_config("--libs"), *LINKER_OPTIONS],
             py_limited_api=True,
         )
     ],

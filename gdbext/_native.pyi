@@ -42,6 +42,8 @@ class Unwinder:
         self, read: Callable[[int, int], bytes | None], address: int
     ) -> tuple[str | None, int, str | None, int]:
         """(module, ELF virtual address, demangled function, the function's start)."""
+    def rules(self, read: Callable[[int, int], bytes | None], address: int) -> str:
+        """The rules for an instruction, as "cfa=rsp+16 ra=[cfa-8]", or why there are none."""
     def symbol_addresses(self, read: Callable[[int, int], bytes | None], name: str) -> list[int]:
         """Where each module that defines the symbol has it."""
     def walk(

@@ -2,7 +2,8 @@
 
 PYTHON ?= python3
 CFLAGS ?= -O2 -g
-LIBRARIES := $(shell cat native/libraries.txt)
+# Names for pkg-config, and linker options for the libraries that it does not know.
+LIBRARIES := $(shell grep -v '^-' native/libraries.txt)
 EXTENSION := gdbext/_native.abi3.so
 
 CORE_SOURCES := $(shell find native -name '*.c' -not -path 'native/python/*' | sort)
@@ -11,7 +12,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_
 
 CORE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Inative \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
-CORE_LIBS = $(shell pkg-config --libs $(LIBRARIES))
+CORE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(shell grep '^-' native/libraries.txt)
 PYTHON_FLAGS = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 

@@ -33,20 +33,39 @@ static inline bool vector_grow(void *items, size_t *capacity, size_t wanted, siz
 #define vector_push(v, ...)                                                                        \
   (vector_reserve(v, (v)->count + 1) && ((v)->items[(v)->count] = (__VA_ARGS__), ++(v)->count))
 
+/* Gives back the room that is not in use. */
+#define vector_trim(v)                                                                             \
+  do {                                                                                             \
+    void *trimmed_ = (v)->count ? reallocarray((v)->items, (v)->count, sizeof *(v)->items) : NULL; \
+    if (trimmed_) (v)->items = trimmed_, (v)->capacity = (v)->count;                               \
+  } while (0)
+
+/* Binary search: sets `index` to the first value below `count` for which `is_before`, an
+ * expression in `index`, is false, or else to `count`. */
+#define PARTITION_POINT(index, count, is_before)                                                   \
+  do {                                                                                             \
+    size_t low_ = 0, high_ = (count);                                                              \
+    while (low_ < high_) {                                                                         \
+      (index) = low_ + (high_ - low_) / 2;                                                         \
+      if (is_before)                                                                               \
+        low_ = (index) + 1;                                                                        \
+      else                                                                                         \
+        high_ = (index);                                                                           \
+    }                                                                                              \
+    (index) = low_;                                                                                \
+  } while (0)
+
 /* Sets `result` to the number of leading items for which `before` is true, by bisection. `before`
  * is an expression in `item`, a pointer, and must be true of a prefix only. */
 #define vector_partition(result, v, item, before)                                                  \
   do {                                                                                             \
-    size_t low_ = 0, high_ = (v)->count;                                                           \
-    while (low_ < high_) {                                                                         \
-      size_t middle_ = low_ + (high_ - low_) / 2;                                                  \
-      __auto_type item = &(v)->items[middle_]; /* NOLINT(bugprone-macro-parentheses) */            \
-      if (before)                                                                                  \
-        low_ = middle_ + 1;                                                                        \
-      else                                                                                         \
-        high_ = middle_;                                                                           \
-    }                                                                                              \
-    (result) = low_;                                                                               \
+    size_t at_;                                                                                    \
+    PARTITION_POINT(at_, (v)->count, ({                                                            \
+                      __auto_type item =                                                           \
+                          &(v)->items[at_]; /* NOLINT(bugprone-macro-parentheses) */               \
+                      before;                                                                      \
+                    }));                                                                           \
+    (result) = at_;                                                                                \
   } while (0)
 
 #define vector_deinit(v) (free((v)->items), (v)->items = NULL, (v)->count = (v)->capacity = 0)

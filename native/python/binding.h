@@ -13,6 +13,7 @@
 #define BINDINGS(X)                                                                                \
   X(patterns)                                                                                      \
   X(functions)                                                                                     \
+  X(unwinder)                                                                                      \
   /* one to a line */
 
 #define DECLARE_BINDING(name) int bind_##name(PyObject *module);

@@ -16,6 +16,9 @@ struct elf_image *elf_image_open(const char *path, uint64_t offset);
 struct elf_image *elf_image_adopt(uint8_t *bytes, size_t size);
 /* Copies what unwinding and naming need of the module whose header is loaded at `address`. */
 struct elf_image *elf_image_from_loaded(const struct memory *memory, uint64_t address);
+/* What the target added to the linked addresses of an image that was copied from it, or 0. */
+uint64_t elf_image_copied_bias(const struct elf_image *image);
+void elf_image_set_copied_bias(struct elf_image *image, uint64_t bias);
 void elf_image_destroy(struct elf_image *image);
 
 /* Bytes of an image, which owns them. */
@@ -28,8 +31,13 @@ struct elf_span {
 Elf *elf_image_handle(const struct elf_image *image);
 const GElf_Ehdr *elf_image_header(const struct elf_image *image);
 struct elf_span elf_image_bytes(const struct elf_image *image);
+const GElf_Phdr *elf_image_segments(const struct elf_image *image, size_t *count);
 /* Whether it was opened from `path`, and that file has since been written or replaced. */
 bool elf_image_is_stale(const struct elf_image *image, const char *path);
+
+/* The string table in a section, and a string in it: NULL if it does not lie wholly inside. */
+bool elf_image_strings(const struct elf_image *image, size_t section, struct elf_span *strings);
+const char *elf_span_string(struct elf_span strings, uint64_t offset);
 
 /* The section's index, or 0. */
 size_t elf_image_find_section(const struct elf_image *image, const char *name, GElf_Shdr *header);

@@ -9,6 +9,7 @@
 struct elf_symbol {
   const char *name; /* Mangled. It belongs to the image. */
   uint64_t address, size;
+  size_t order; /* Among the functions of the file. */
 };
 
 typedef VECTOR(struct elf_symbol) elf_function_list;

@@ -15,7 +15,7 @@ struct jit_descriptor {
 };
 
 struct jit_entry {
-  uint64_t address, next;
+  uint64_t address, next, previous;
   uint64_t symfile, size;
 };
 

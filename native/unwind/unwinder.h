@@ -48,6 +48,11 @@ enum rule_source {
 enum rule_source unwinder_function(struct unwinder *unwinder, const struct memory *memory,
                                    uint64_t address, uint64_t *start, uint64_t *end);
 
+/* The rules for an instruction, as "cfa=rsp+16 ra=[cfa-8] rbp=[cfa-16]", or why there are none. */
+enum { RULES_TEXT_SIZE = 1024 };
+void unwinder_describe_rules(struct unwinder *unwinder, const struct memory *memory,
+                             uint64_t address, char text[RULES_TEXT_SIZE]);
+
 /* Strings belong to the unwinder, and last until it is next used. */
 struct unwind_place {
   const char *module;   /* The map's path, or NULL. */
@@ -68,5 +73,27 @@ size_t unwinder_symbol_addresses(struct unwinder *unwinder, const struct memory 
 /* Reads code from the target, or from the module's file where a snapshot has no copy. */
 enum read_status unwinder_read_code(struct unwinder *unwinder, const struct memory *memory,
                                     uint64_t address, void *buffer, size_t size);
+
+/* How a frame was found. */
+enum unwind_method {
+  METHOD_CONTEXT,
+  METHOD_CFI,
+  METHOD_EXIDX,
+  METHOD_SIGNAL,
+  METHOD_ANALYSIS,
+  METHOD_FRAME_POINTER,
+  METHOD_HISTORY,
+  METHOD_SCAN,
+  METHOD_COUNT
+};
+
+struct unwind_stats {
+  size_t modules, rows;
+  size_t table_bytes;   /* All that is allocated for rules, rows and indexes. */
+  size_t section_bytes; /* The unwind sections of the modules opened. */
+  uint64_t frames[METHOD_COUNT];
+};
+
+void unwinder_stats(const struct unwinder *unwinder, struct unwind_stats *stats);
 
 #endif

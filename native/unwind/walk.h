@@ -11,19 +11,6 @@
 
 #include "unwind/unwinder.h"
 
-/* How a frame was found. */
-enum unwind_method {
-  METHOD_CONTEXT,
-  METHOD_CFI,
-  METHOD_EXIDX,
-  METHOD_SIGNAL,
-  METHOD_ANALYSIS,
-  METHOD_FRAME_POINTER,
-  METHOD_HISTORY,
-  METHOD_SCAN,
-  METHOD_COUNT
-};
-
 enum walk_stop {
   WALK_GOING,
   WALK_OUTERMOST,  /* The unwind data says that there is no caller. The only complete ending. */
@@ -63,6 +50,7 @@ struct walk {
 
   /* Options, which may be set after walk_init. */
   bool tables_only;                  /* Use unwind data and signal frames, and nothing else. */
+  bool no_guesses;                   /* Find no frame by METHOD_SCAN. */
   struct unwind_fallbacks fallbacks; /* None by default. */
   uint64_t stack_start, stack_end;   /* Stack reads stay inside. All of memory by default. */
   const uint8_t *stack_bytes;        /* That range's contents, if the caller has them at hand. */
@@ -95,9 +83,12 @@ size_t walk_pcs(struct walk *walk, uint64_t *pcs, uint64_t *sps, size_t limit);
 bool walk_read_word(struct walk *walk, uint64_t address, uint64_t *word);
 
 /* An address inside the instruction that the frame is executing: the call, for a return address. */
+static inline uint64_t pc_address(const struct arch *arch, uint64_t pc, bool interrupted) {
+  return (arch->id == ARCH_ARM ? pc & ~UINT64_C(1) : pc) - !interrupted;
+}
+
 static inline uint64_t frame_address(const struct arch *arch, const struct unwind_frame *frame) {
-  uint64_t pc = frame->registers.pc & ~(uint64_t)(arch->id == ARCH_ARM);
-  return pc - !frame->interrupted;
+  return pc_address(arch, frame->registers.pc, frame->interrupted);
 }
 
 const char *unwind_method_name(enum unwind_method method);
