@@ -66,6 +66,7 @@ static struct space *add_tasks(struct builder *builder, bool *exec) {
   return newest;
 }
 
+/* rr keeps the record of a buffered mprotect that failed for this reason. */
 static bool has_gap(const struct space *space, struct span span) {
   JOURNAL_FOR_EACH_RUN (run, &space->maps, span)
     if (run.data == UNMAPPED) return true;
@@ -77,7 +78,7 @@ static bool has_gap(const struct space *space, struct span span) {
 static void protect(struct builder *builder, struct space *space, struct span span, uint64_t prot,
                     bool failed) {
   span = builder_pages(builder, span.start, span_size(span));
-  if (!failed && !has_gap(space, span))
+  if (!failed)
     space_change_flags(builder->model, space, span, MAPPING_PROTECTION, prot & MAPPING_PROTECTION);
   else if (prot & MAPPING_WRITE)
     space_change_flags(builder->model, space, span, 0, MAPPING_WRITE);
@@ -117,7 +118,9 @@ static void add_flush(struct builder *builder, struct task *task) {
     protect(builder, task->space, calls[i].span, calls[i].prot, true);
   model->early = false;
   for (size_t i = 0; i < frame->protections.count; i++)
-    protect(builder, task->space, calls[i].span, calls[i].prot, false);
+    protect(builder, task->space, calls[i].span, calls[i].prot,
+            span_size(calls[i].span) > builder->reader.page_size &&
+                has_gap(task->space, calls[i].span));
 }
 
 /* Pages that it adds come as a mapping of their own. */

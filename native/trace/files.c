@@ -79,7 +79,7 @@ static struct open_file *lookup(const struct file_table *table, int32_t fd) {
 static void assign(struct model *model, struct file_table *table, int32_t fd,
                    struct open_file *file) {
   size_t slot = slot_of(table, fd);
-  if (slot == table->descriptors.count || table->descriptors.items[slot].fd != fd) {
+  if (slot >= table->descriptors.count || table->descriptors.items[slot].fd != fd) {
     if (!file || !model_check(model, vector_push(&table->descriptors, (struct descriptor){0})))
       return;
     struct descriptor *at = &table->descriptors.items[slot];

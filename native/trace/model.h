@@ -73,6 +73,7 @@ struct space {
   int32_t pid;
   unsigned users;
   struct object *memory;
+  uint64_t own_view;        /* The list of the one view that `memory` can have. */
   struct journal maps;      /* `data` is the backing. */
   VECTOR(struct span) runs; /* The events in which it ran. */
   VECTOR(struct hidden_call) hidden[HIDDEN_KIND_COUNT];

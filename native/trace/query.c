@@ -178,7 +178,7 @@ static struct hidden_call last_hidden(const struct space *space, unsigned kinds,
   static const char *const names[] = {
       [HIDDEN_PROC_MEM] = "pwrite64", [HIDDEN_MADVISE] = "madvise", [HIDDEN_READ] = "read"};
   struct hidden_call last = {0};
-  for (size_t kind = 0; space && kind < HIDDEN_KIND_COUNT; kind++) {
+  for (size_t kind = 0; kind < HIDDEN_KIND_COUNT; kind++) {
     size_t count;
     vector_partition(count, &space->hidden[kind], call, call->event <= event);
     if (!(kinds >> kind & 1) || !count || space->hidden[kind].items[count - 1].event <= last.event)
@@ -197,6 +197,7 @@ bool query_stretch(const struct question *question, struct cell cell, bool nonze
   const struct object *object = model->objects.items[cell.object - 1];
   const struct space *asker = object->owner;
   if (!asker) asker = model_space_during(model, question->tid, event);
+  if (!asker) return false;
 
   /* Neither /proc/PID/mem nor madvise can change shared memory through a view that a store cannot.
    */

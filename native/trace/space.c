@@ -28,6 +28,11 @@ static void set_writable(struct model *model, struct space *space, struct span s
                          uint64_t backing, bool writable) {
   struct view view = {.space = space};
   struct object *object = model_resolve(model, space, backing, &view.delta);
+  if (object->owner) { /* Private memory has no other view to keep. */
+    if (!space->own_view) space->own_view = prepend(model, view, 0);
+    model_note(model, &object->views, span, 0, writable ? space->own_view : 0);
+    return;
+  }
   JOURNAL_FOR_EACH_RUN (run, &object->views, span_shifted(span, view.delta)) {
     if (model->full) return;
     uint64_t list = writable ? prepend(model, view, run.data) : without(model, view, run.data);
@@ -43,24 +48,26 @@ static void count_mapped(struct model *model, uint64_t backing, uint64_t change)
 
 void space_map(struct model *model, struct space *space, struct span span, uint64_t backing,
                uint16_t flags) {
-  bool writable = backing != UNMAPPED && flags & MAPPING_WRITE;
   JOURNAL_FOR_EACH_RUN (old, &space->maps, span) {
     if (model->full) return;
-    count_mapped(model, backing, span_size(old.span));
     count_mapped(model, old.data, -span_size(old.span));
-    bool was_writable = old.kind & MAPPING_WRITE;
-    if (old.data == backing && was_writable == writable) continue;
-    if (was_writable) set_writable(model, space, old.span, old.data, false);
-    if (writable) set_writable(model, space, old.span, backing, true);
+    if (old.kind & MAPPING_WRITE) set_writable(model, space, old.span, old.data, false);
   }
-  model_note(model, &space->maps, span, backing == UNMAPPED ? 0 : flags, backing);
+  if (backing == UNMAPPED) flags = 0;
+  count_mapped(model, backing, span_size(span));
+  if (flags & MAPPING_WRITE) set_writable(model, space, span, backing, true);
+  model_note(model, &space->maps, span, flags, backing);
 }
 
 void space_change_flags(struct model *model, struct space *space, struct span span, uint16_t clear,
                         uint16_t set) {
-  JOURNAL_FOR_EACH_RUN (run, &space->maps, span)
-    if (run.data != UNMAPPED)
-      space_map(model, space, run.span, run.data, (run.kind & ~clear) | set);
+  JOURNAL_FOR_EACH_RUN (run, &space->maps, span) {
+    if (run.data == UNMAPPED) continue;
+    uint16_t flags = (run.kind & ~clear) | set;
+    if ((flags ^ run.kind) & MAPPING_WRITE)
+      set_writable(model, space, run.span, run.data, flags & MAPPING_WRITE);
+    model_note(model, &space->maps, run.span, flags, run.data);
+  }
 }
 
 void space_write(struct model *model, struct space *space, struct span span, enum content content,

@@ -192,7 +192,7 @@ static void buffered_output(void) {
   int ends[2];
   CHECK(pipe(ends) == 0 && write(ends[1], sent, sizeof sent) == sizeof sent);
   CHECK(read(ends[0], got, sizeof got) == sizeof got);
-  ask("in-the-buffer", memmem((void *)start, end - start, sent, sizeof sent));
+  ask("in-the-buffer", start ? memmem((void *)start, end - start, sent, sizeof sent) : NULL);
 }
 
 int main(int argc, char **argv) {

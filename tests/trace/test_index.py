@@ -18,8 +18,9 @@ MODES = pytest.mark.parametrize(
 )
 
 
-def build(directory, name):
-    return compile_program(directory / name, HERE / f"{name}.c", flags=["-O1", "-D_GNU_SOURCE"])
+def build(directory, name, compiler=None):
+    flags = ["-O1", "-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64"]
+    return compile_program(directory / name, HERE / f"{name}.c", flags=flags, compiler=compiler)
 
 
 def record_marks(trace, *command, buffered):
@@ -59,9 +60,13 @@ def tell(answer):
 
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory, buffered):
-    directory = tmp_path_factory.mktemp("scenes")
+    return play_scenes(tmp_path_factory.mktemp("scenes"), buffered)
+
+
+def play_scenes(directory, buffered, compiler=None):
     trace = directory / "trace"
-    lines, marks = record_marks(trace, build(directory, "scenes"), directory, buffered=buffered)
+    program = build(directory, "scenes", compiler)
+    lines, marks = record_marks(trace, program, directory, buffered=buffered)
     questions = [(*mark, address, 0) for (_, address), mark in zip(lines, marks, strict=True)]
     answers = {"trace": trace}
     for (name, _), question, answer in zip(lines, questions, ask(trace, questions), strict=True):
@@ -113,12 +118,26 @@ HISTORIES = {
 }
 
 
+def history(scene, buffered):
+    plain, *other = HISTORIES[scene]
+    return (other or [plain.replace("mprotect", "flush")])[0] if buffered else plain
+
+
 @MODES
 @pytest.mark.parametrize("scene", HISTORIES)
 def test_history(scenes, scene, buffered):
-    plain, *other = HISTORIES[scene]
-    expected = (other or [plain.replace("mprotect", "flush")])[0] if buffered else plain
-    assert tell(scenes[scene]) == expected
+    assert tell(scenes[scene]) == history(scene, buffered)
+
+
+@pytest.mark.heavy
+@MODES
+def test_histories_on_32_bit_x86(tmp_path, buffered):
+    scenes = play_scenes(tmp_path, buffered, "i686-linux-gnu-gcc")
+    told = {scene: tell(scenes[scene]).replace("ftruncate64", "ftruncate") for scene in HISTORIES}
+    assert told == {scene: history(scene, buffered) for scene in HISTORIES} | {
+        "segment": "zeroed:ipc+ ipc",
+        "proc-mem-pwrite": "written:pwrite64",  # Here rr does not buffer it.
+    }
 
 
 @MODES
