@@ -44,6 +44,12 @@ class Unwinder:
         """(module, ELF virtual address, demangled function, the function's start)."""
     def rules(self, read: Callable[[int, int], bytes | None], address: int) -> str:
         """The rules for an instruction, as "cfa=rsp+16 ra=[cfa-8]", or why there are none."""
+    def read_code(
+        self, read: Callable[[int, int], bytes | None], address: int, size: int
+    ) -> bytes | None:
+        """From the target, or else from the module's file. At most 4096 bytes."""
+    def module_files(self) -> list[str]:
+        """The files that have been opened as modules so far."""
     def symbol_addresses(self, read: Callable[[int, int], bytes | None], name: str) -> list[int]:
         """Where each module that defines the symbol has it."""
     def walk(

@@ -217,6 +217,30 @@ static PyObject *rules(PyObject *self, PyObject *args) {
   return leave(&call) ? PyUnicode_FromString(text) : NULL;
 }
 
+static PyObject *read_code(PyObject *self, PyObject *args) {
+  struct call call;
+  PyObject *read;
+  unsigned long long address, size;
+  char bytes[4096];
+  struct unwinder *unwinder =
+      PyArg_ParseTuple(args, "OKK", &read, &address, &size) ? enter(&call, self, read) : NULL;
+  if (!unwinder) return NULL;
+  bool found = size <= sizeof bytes &&
+               unwinder_read_code(unwinder, &call.memory, address, bytes, size) == READ_OK;
+  if (!leave(&call)) return NULL;
+  return found ? PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size) : Py_NewRef(Py_None);
+}
+
+static void add_path(void *list, const char *path) {
+  if (*(PyObject **)list) append(list, path_or_none(path));
+}
+
+static PyObject *module_files(PyObject *self, PyObject *Py_UNUSED(args)) {
+  PyObject *list = PyList_New(0);
+  unwinder_visit_files(((Unwinder *)self)->unwinder, add_path, &list);
+  return list;
+}
+
 static PyObject *symbol_addresses(PyObject *self, PyObject *args) {
   struct call call;
   PyObject *read;
@@ -306,6 +330,8 @@ static PyMethodDef methods[] = {
     {"function", function, METH_VARARGS, NULL},
     {"place", place, METH_VARARGS, NULL},
     {"rules", rules, METH_VARARGS, NULL},
+    {"read_code", read_code, METH_VARARGS, NULL},
+    {"module_files", module_files, METH_NOARGS, NULL},
     {"symbol_addresses", symbol_addresses, METH_VARARGS, NULL},
     {"walk", (PyCFunction)(void (*)(void))walk_stack, METH_VARARGS | METH_KEYWORDS, NULL},
     {"stats", stats, METH_NOARGS, NULL},

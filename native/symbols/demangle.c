@@ -25,8 +25,13 @@ static void append(const char *piece, size_t size, void *context) {
 /* The callback forms, because the others end the process when memory runs out. */
 static bool demangle_into(const char *name, struct output *output) {
   if (setjmp(output->give_up)) return false;
+  /* Android's dynamic linker has this before each of its symbols. */
+  static const char PREFIX[] = "__dl_";
+  size_t kept = strncmp(name, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX);
+  append(name, kept, output);
+  name += kept;
   if (rust_demangle_callback(name, DMGL_PARAMS, append, output)) return true;
-  output->text.count = 0;
+  output->text.count = kept;
   return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, output);
 }
 

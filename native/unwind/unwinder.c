@@ -118,6 +118,13 @@ size_t unwinder_symbol_addresses(struct unwinder *unwinder, const struct memory 
   return count;
 }
 
+void unwinder_visit_files(const struct unwinder *unwinder, void (*visit)(void *, const char *),
+                          void *context) {
+  for (size_t i = 0; i < unwinder->space.modules.count; i++)
+    if (!unwinder->space.modules.items[i].copied_from)
+      visit(context, unwinder->space.modules.items[i].path);
+}
+
 static enum read_status read_file(void *context, uint64_t address, void *buffer, size_t size) {
   const struct region *region = context;
   struct elf_span span;

@@ -70,6 +70,10 @@ void unwinder_place(struct unwinder *unwinder, const struct memory *memory, uint
 size_t unwinder_symbol_addresses(struct unwinder *unwinder, const struct memory *memory,
                                  const char *name, uint64_t *addresses, size_t limit);
 
+/* Tells `visit` the path of each file that has been opened as a module. */
+void unwinder_visit_files(const struct unwinder *unwinder, void (*visit)(void *, const char *),
+                          void *context);
+
 /* Reads code from the target, or from the module's file where a snapshot has no copy. */
 enum read_status unwinder_read_code(struct unwinder *unwinder, const struct memory *memory,
                                     uint64_t address, void *buffer, size_t size);

@@ -1,0 +1,1 @@
+"""Snapshots of a thread in libunwindstack's offline layout. Nothing here imports gdb."""
