@@ -24,7 +24,6 @@ static void append(const char *piece, size_t size, void *context) {
 
 /* The callback forms, because the others end the process when memory runs out. */
 static bool demangle_into(const char *name, struct output *output) {
-  if (setjmp(output->give_up)) return false;
   /* Android's dynamic linker has this before each of its symbols. */
   static const char PREFIX[] = "__dl_";
   size_t kept = strncmp(name, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX);
@@ -35,8 +34,14 @@ static bool demangle_into(const char *name, struct output *output) {
   return cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_ANSI, append, output);
 }
 
+static __attribute__((noinline)) bool try_demangle(const char *volatile name,
+                                                   struct output *output) {
+  if (setjmp(output->give_up)) return false;
+  return demangle_into(name, output);
+}
+
 char *demangle(const char *name) {
   struct output output = {0};
-  if (!demangle_into(name, &output)) vector_deinit(&output.text);
+  if (!try_demangle(name, &output)) vector_deinit(&output.text);
   return output.text.items;
 }

@@ -78,8 +78,10 @@ static bool visit_tree(struct finder *finder, uint64_t address, unsigned depth) 
   return true;
 }
 
-static void visit_root(struct finder *finder, uint64_t root) {
-  if (root && !visit_tree(finder, root, 0)) visit_list(finder, root);
+void registered_frames_follow(const struct arch *arch, const struct memory *memory, uint64_t root,
+                              void (*visit)(void *, uint64_t), void *context) {
+  struct finder finder = {arch, memory, visit, context, 0};
+  if (root && !visit_tree(&finder, root, 0)) visit_list(&finder, root);
 }
 
 void registered_frames_visit(const struct arch *arch, const struct memory *memory,
@@ -87,11 +89,11 @@ void registered_frames_visit(const struct arch *arch, const struct memory *memor
                              void *context) {
   static const char *const ROOTS[] = {"unseen_objects", "seen_objects", "registered_frames"};
   if (!module_symbol(region->module, "__register_frame")) return;
-  struct finder finder = {arch, memory, visit, context, 0};
   bool named = false;
   for (size_t i = 0; i < COUNT_OF(ROOTS); i++) {
     uint64_t address = module_symbol(region->module, ROOTS[i]), root;
-    if (address && read_words(&finder, address + region->bias, &root, 1)) visit_root(&finder, root);
+    if (address && arch_read_word(arch, memory, address + region->bias, &root) == READ_OK)
+      registered_frames_follow(arch, memory, root, visit, context);
     named |= address != 0;
   }
 
@@ -106,6 +108,7 @@ void registered_frames_visit(const struct arch *arch, const struct memory *memor
         memory_read(memory, start + region->bias, bss, size) != READ_OK)
       continue;
     for (size_t at = 0; at + arch->word_size <= size; at += arch->word_size)
-      visit_root(&finder, arch_integer(arch, bss + at, arch->word_size));
+      registered_frames_follow(arch, memory, arch_integer(arch, bss + at, arch->word_size), visit,
+                               context);
   }
 }

@@ -10,4 +10,8 @@ void registered_frames_visit(const struct arch *arch, const struct memory *memor
                              const struct region *region, void (*visit)(void *, uint64_t),
                              void *context);
 
+/* The same, from the head of one of libgcc's lists or the root of its tree. */
+void registered_frames_follow(const struct arch *arch, const struct memory *memory, uint64_t root,
+                              void (*visit)(void *, uint64_t), void *context);
+
 #endif
