@@ -74,6 +74,9 @@ class Unwinder:
 
 MAX_FEEDS: int
 
+def trace_opens(directory: bytes, pid: int) -> list[tuple[int, int, int, int, int]]:
+    """Each open for writing: (event, tid, fd, pc, the path's address). An exec has fd -1."""
+
 class FunctionTable:
     """Each function is (name, start, end). Feeds have numbers; the lowest is believed first."""
 
@@ -81,6 +84,21 @@ class FunctionTable:
         """Takes the bytes at `offset` of a perf map or jitdump, less those it has had already."""
     def turn(self, feed: int, size: int) -> None:
         """Shows the feed as it stood when `size` bytes of it had been written."""
+    def scan_symfiles(
+        self, feed: int, arch: str, read: Callable[[int, int], bytes | None], descriptors: list[int]
+    ) -> None:
+        """Makes the feed agree with the GDB JIT interface's lists."""
+    def notice_symfile(
+        self,
+        feed: int,
+        arch: str,
+        read: Callable[[int, int], bytes | None],
+        descriptor: int,
+        undo: bool,
+    ) -> None:
+        """Applies, or undoes, the change that __jit_debug_register_code is announcing."""
+    def any_announced(self) -> bool:
+        """Whether any function has been announced by now, even one that has ended."""
     def forget(self, start: int, end: int) -> None:
         """Ends the functions in a range that has been unmapped."""
     def rejected(self, feed: int) -> tuple[int, int]:

@@ -8,6 +8,8 @@ import importlib
 MODULES = [
     "settings",
     "info",
+    "jitbreak",
+    "backtrace",
 ]
 
 

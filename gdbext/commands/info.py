@@ -11,6 +11,7 @@ from .base import Command, Options, split_word
 TOPICS: dict[str, str] = {
     "stats": "unwinder",
     "patterns": "patterns",
+    "functions": "functions",
 }
 
 
@@ -31,6 +32,10 @@ class Info(Command):
         gdb.write(importlib.import_module(f"..session.{TOPICS[topic]}", __package__).describe(rest))
 
     def complete(self, text: str, word: str) -> object:
+        if text.startswith("functions "):
+            from ..session import functions
+
+            return functions.completions(text.removeprefix("functions ").lstrip(), word)
         return [topic for topic in TOPICS if topic.startswith(text)]
 
 

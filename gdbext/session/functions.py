@@ -1,12 +1,17 @@
 """The names of JIT functions, as they hold at the present moment."""
 
+import bisect
 from typing import NamedTuple
 
 import gdb
 
 from .._native import FunctionTable
-from .feeds import target
-from .feeds.files import Files
+from ..report import functions as report
+from ..report.escape import printable
+from . import mappings
+from .feeds import Source, symbols, symfiles, target
+
+MAX_COMPLETIONS = 1000
 
 
 class Function(NamedTuple):
@@ -20,34 +25,71 @@ class Names:
 
     def __init__(self, key: tuple[object, ...], named: str) -> None:
         self.key = key
-        self.source = Files(named)
+        self.inferior = gdb.selected_inferior().num
         self.stale = True
+        self.source: Source
+        self.replay = target.kind() == "rr"
+        if self.replay:
+            from .feeds.recorded import Recorded
+
+            self.source = Recorded(named)
+        else:
+            from .feeds.files import Files
+
+            self.source = Files(named)
+        self._scanned: FunctionTable | None = None
 
     @property
     def table(self) -> FunctionTable:
         return self.source.table
 
+    def update(self, search: bool) -> None:
+        """Follows the files. With `search`, looks for new ones too."""
+        self.source.update(search)
+        if self._scanned is not self.table:
+            symfiles.scan(self.table)
+            self._scanned = self.table
+
     def refresh(self) -> None:
-        if self.stale or _running:
-            self.source.update()
+        if _state.calling and self.replay:
+            return  # The call is no part of the recording, and asking rr the time would end it.
+        if self.stale:
+            self._scanned = None
+        if self.stale or _state.running:
+            self.update(search=self.stale)
             self.stale = False
 
+    def announces(self) -> bool:
+        return bool(self.source.feeds()) or self.table.any_announced()
 
-_names: Names | None = None
-_running = False
+
+class State:
+    names: Names | None = None
+    running = False
+    calling = False  # The user has called a function in the target.
+    jumps = 0
+
+
+_state = State()
+
+
+def _drop() -> None:
+    if _state.names:
+        _state.names.source.close()
+    _state.names = None
 
 
 def names() -> Names | None:
     """The selected process's names, not yet brought to the present. None if there is none."""
-    global _names
     inferior = gdb.selected_inferior()
-    if not inferior.pid or not inferior.connection or target.kind() == "rr":
+    if not inferior.pid or not inferior.connection or not gdb.selected_thread():
         return None
     named = str(gdb.parameter("jitsrc names") or "")
     key = (inferior.connection_num, inferior.pid, named)
-    if not _names or _names.key != key:
-        _names = Names(key, named)
-    return _names
+    if not _state.names or _state.names.key != key:
+        _drop()
+        _state.names = Names(key, named)
+    return _state.names
 
 
 def _table() -> FunctionTable:
@@ -60,12 +102,35 @@ def _table() -> FunctionTable:
 
 def at(address: int) -> Function | None:
     found = _table().at(address)
-    return Function(*found) if found else None
+    # No feed tells of memory that is unmapped.
+    return Function(*found) if found and target.read(address, 1) else None
+
+
+def _search(pattern: str) -> list[Function]:
+    found = map(Function._make, _table().search("" if pattern == "*" else pattern))
+    pages: dict[int, bool] = {}
+
+    def mapped(page: int) -> bool:
+        if page not in pages:
+            pages[page] = bool(target.read(page << 12, 1))
+        return pages[page]
+
+    return [function for function in found if mapped(function.start >> 12)]
 
 
 def named(pattern: str) -> list[Function]:
-    """Those whose names contain `pattern`, by address. `*` is all of them."""
-    return [Function(*found) for found in _table().search("" if pattern == "*" else pattern)]
+    """Those whose names contain `pattern`, by address. `*` is all of them.
+
+    node also announces bytecode, so what is not executable is left out, unless it is all there is.
+    """
+    found = _search(pattern)
+    maps = mappings.current() if found else []
+    return [f for f in found if (m := mapping_at(maps, f.start)) and m.executable] or found
+
+
+def mapping_at(maps: list[mappings.Mapping], address: int) -> mappings.Mapping | None:
+    index = bisect.bisect_right(maps, address, key=lambda mapping: mapping.start) - 1
+    return maps[index] if index >= 0 and address < maps[index].end else None
 
 
 def complete(text: str) -> list[str]:
@@ -73,23 +138,88 @@ def complete(text: str) -> list[str]:
     return sorted({name for name, _, _ in _table().search(text) if name.startswith(text)})
 
 
+def completions(text: str, word: str | None) -> list[str]:
+    """For a gdb completer: what may stand for `word`, the end of `text`, a piece of a name."""
+    if word is None or not text.endswith(word):
+        return []
+    found = [name for name, _, _ in _table().search(text) if name.isprintable()]
+    starting = [name for name in found if name.startswith(text)] or found
+    skipped = len(text) - len(word)
+    return sorted({name[name.index(text) + skipped :] for name in starting})[:MAX_COMPLETIONS]
+
+
+def describe(pattern: str) -> str:
+    """`info jitsrc functions`."""
+    current = names()
+    if not current:
+        return "There is no process, so there are no JIT functions.\n"
+    found = _search(pattern)
+    text = report.function_lines(found)
+    if not current.announces():
+        text = f"The program has announced no JIT functions so far. {report.SWITCHES}\n"
+    elif not found:
+        text = f"No JIT function{f' matches {printable(pattern)}' if pattern else 's'} now.\n"
+    for feed in current.source.feeds():
+        count, first = current.table.rejected(feed.number)
+        if count:
+            more = f", and {count - 1} more" if count > 1 else ""
+            text += printable(f"{feed.path}:{first}: passed over an entry that is not valid{more}.")
+            text += "\n"
+    return text
+
+
 def invalidate() -> None:
     """Call it when the target has moved without gdb's seeing it."""
-    if _names:
-        _names.stale = True
+    _state.jumps += 1
+    if _state.names:
+        _state.names.stale = True
+
+
+def jumps() -> int:
+    """A count that changes whenever invalidate() is called."""
+    return _state.jumps
+
+
+def calling() -> bool:
+    return _state.calling
 
 
 def _on_resume(_: object) -> None:
-    global _running
-    _running = True
+    _state.running = True
 
 
 def _on_stop(_: object) -> None:
-    global _running
-    _running = False
+    _state.running = False
+    if _state.names:
+        _state.names.stale = True
+
+
+def _on_call(event: object) -> None:
+    _state.calling = isinstance(event, gdb.InferiorCallPreEvent)
+    if _state.names and not _state.names.replay:
+        _state.names.stale = True
+
+
+def _on_module(event: gdb.NewObjFileEvent) -> None:
+    is_exec = _state.running and symbols.is_program(event.new_objfile)
+    if is_exec and _state.names and not _state.names.replay:
+        _drop()
+
+
+def _on_exit(event: object) -> None:
+    _on_stop(event)
     invalidate()
+
+
+def _on_disconnect(event: gdb.ConnectionEvent) -> None:
+    if _state.names and _state.names.key[0] == event.connection.num:
+        _drop()
 
 
 gdb.events.cont.connect(_on_resume)
 gdb.events.stop.connect(_on_stop)
-gdb.events.exited.connect(_on_stop)
+gdb.events.inferior_call.connect(_on_call)
+gdb.events.new_objfile.connect(_on_module)
+gdb.events.exited.connect(_on_exit)
+gdb.events.connection_removed.connect(_on_disconnect)
+gdb.events.gdb_exiting.connect(lambda _: _drop())

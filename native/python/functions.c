@@ -1,7 +1,9 @@
-/* FunctionTable: the table of JIT functions. */
+/* FunctionTable, the table of JIT functions, and what a recording says about its feeds. */
 #include "python/binding.h"
 
 #include "symbols/function_table.h"
+#include "symbols/symfile_names.h"
+#include "trace/opens.h"
 
 typedef struct {
   PyObject ob_base;
@@ -69,6 +71,53 @@ static PyObject *turn(PyObject *self, PyObject *args) {
   return changed(self);
 }
 
+/* The history of feed `number`, and the architecture called `name`. NULL with an exception set. */
+static struct function_history *symfile_history(PyObject *self, unsigned number, const char *name,
+                                                const struct arch **arch) {
+  struct feed *feed = feed_numbered(self, number);
+  if (feed && !(*arch = arch_named(name)))
+    PyErr_SetString(PyExc_ValueError, "no such architecture");
+  return feed && *arch ? &feed->history : NULL;
+}
+
+static PyObject *scan_symfiles(PyObject *self, PyObject *args) {
+  unsigned number;
+  const char *name;
+  PyObject *read, *list;
+  if (!PyArg_ParseTuple(args, "IsOO!", &number, &name, &read, &PyList_Type, &list)) return NULL;
+  uint64_t descriptors[64];
+  size_t count = 0;
+  for (; count < (size_t)PyList_Size(list) && count < COUNT_OF(descriptors); count++)
+    descriptors[count] = PyLong_AsUnsignedLongLong(PyList_GetItem(list, (Py_ssize_t)count));
+  const struct arch *arch;
+  struct function_history *history = symfile_history(self, number, name, &arch);
+  struct memory memory = memory_from_callable(read);
+  if (history && !symfile_names_scan(history, arch, &memory, descriptors, count) &&
+      !PyErr_Occurred())
+    PyErr_NoMemory();
+  return changed(self);
+}
+
+static PyObject *notice_symfile(PyObject *self, PyObject *args) {
+  unsigned number;
+  const char *name;
+  PyObject *read;
+  unsigned long long descriptor;
+  int undo;
+  if (!PyArg_ParseTuple(args, "IsOKp", &number, &name, &read, &descriptor, &undo)) return NULL;
+  const struct arch *arch;
+  struct function_history *history = symfile_history(self, number, name, &arch);
+  struct memory memory = memory_from_callable(read);
+  if (history) symfile_names_notice(history, arch, &memory, descriptor, undo);
+  return changed(self);
+}
+
+static PyObject *any_announced(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+  for (size_t i = 0; i < TABLE_MAX_FEEDS; i++)
+    if (table_of(self)->feeds[i].history.applied) Py_RETURN_TRUE;
+  Py_RETURN_FALSE;
+}
+
 static PyObject *forget(PyObject *self, PyObject *args) {
   unsigned long long start, end;
   if (!PyArg_ParseTuple(args, "KK", &start, &end)) return NULL;
@@ -121,6 +170,9 @@ static PyObject *skip_news(PyObject *self, PyObject *Py_UNUSED(nothing)) {
 static PyMethodDef methods[] = {
     {"write", write_feed, METH_VARARGS, NULL},
     {"turn", turn, METH_VARARGS, NULL},
+    {"scan_symfiles", scan_symfiles, METH_VARARGS, NULL},
+    {"notice_symfile", notice_symfile, METH_VARARGS, NULL},
+    {"any_announced", any_announced, METH_NOARGS, NULL},
     {"forget", forget, METH_VARARGS, NULL},
     {"rejected", rejected, METH_VARARGS, NULL},
     {"at", at, METH_VARARGS, NULL},
@@ -131,7 +183,28 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+static PyObject *trace_opens(PyObject *Py_UNUSED(module), PyObject *args) {
+  const char *directory;
+  int pid;
+  if (!PyArg_ParseTuple(args, "yi", &directory, &pid)) return NULL;
+  trace_open_list opens = {0};
+  char error[TRACE_ERROR_SIZE];
+  PyObject *list = trace_opens_read(directory, pid, &opens, error)
+                       ? PyList_New((Py_ssize_t)opens.count)
+                       : PyErr_Format(PyExc_OSError, "%s", error);
+  for (size_t i = 0; list && i < opens.count; i++) {
+    const struct trace_open *open = &opens.items[i];
+    PyObject *item = Py_BuildValue("KiiKK", (unsigned long long)open->event, open->tid, open->fd,
+                                   (unsigned long long)open->pc, (unsigned long long)open->path);
+    if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0) Py_CLEAR(list);
+  }
+  vector_deinit(&opens);
+  return list;
+}
+
 int bind_functions(PyObject *module) {
+  static PyMethodDef functions[] = {{"trace_opens", trace_opens, METH_VARARGS, NULL}, {0}};
+  if (PyModule_AddFunctions(module, functions) < 0) return -1;
   static PyType_Slot slots[] = {{Py_tp_dealloc, table_dealloc}, {Py_tp_methods, methods}, {0}};
   static PyType_Spec spec = {"jitsrc_gdb._native.FunctionTable", sizeof(FunctionTableObject),
                              .flags = Py_TPFLAGS_DEFAULT, .slots = slots};

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+from ..._native import FunctionTable
 
 FILE_NAME = re.compile(r"perf-\d+\.map|jit-[\w-]+\.dump")
 
@@ -14,7 +16,33 @@ class Feed(NamedTuple):
     path: str  # As the target spells it.
 
 
-def is_feed(path: str, pids: Collection[int]) -> bool:
-    """Whether a file's name says that it describes one of these processes."""
+class Stream(NamedTuple):
+    """A FILE of the target's."""
+
+    address: int
+    delays: bool  # Whether it can hold a whole entry back.
+    pending: bytes
+
+
+class Source(Protocol):
+    """Fills a table from a process's perf maps and jitdumps."""
+
+    table: FunctionTable  # It is replaced when all that it held has ceased to be true.
+    streams: dict[int, Stream]  # The feeds that are open through stdio, by descriptor.
+
+    def feeds(self) -> list[Feed]: ...
+    def is_feed(self, descriptor: int) -> bool:
+        """Whether the target's descriptor is open on a feed, which may be a new one."""
+
+    def update(self, search: bool = True) -> None:
+        """Brings the table to the present. Without `search`, it need look for no new feeds."""
+
+    def close(self) -> None: ...
+
+
+def is_feed(path: str, pids: Collection[int] = ()) -> bool:
+    """Whether a file's name says that it describes a process, and one of `pids` if given."""
     name = path.rpartition("/")[2]
-    return bool(FILE_NAME.fullmatch(name)) and any(int(n) in pids for n in re.findall(r"\d+", name))
+    if not FILE_NAME.fullmatch(name):
+        return False
+    return not pids or any(int(number) in pids for number in re.findall(r"\d+", name))

@@ -11,7 +11,7 @@ import gdb
 
 from ... import UserError
 from ..._native import MAX_FEEDS, FunctionTable
-from . import Feed, is_feed, stdio, target
+from . import Feed, Stream, is_feed, stdio, target
 
 CHUNK = 1 << 20
 MAX_SIZE = 16 << 30
@@ -42,7 +42,9 @@ class File:
                 raise Rewritten
             if status.st_size > MAX_SIZE:
                 raise UserError(f"{self.feed.path} is over {MAX_SIZE >> 30} GiB; cut it down.")
-            while self.size < status.st_size and (data := os.pread(file.fileno(), CHUNK, self.size)):
+            while self.size < status.st_size and (
+                data := os.pread(file.fileno(), CHUNK, self.size)
+            ):
                 table.write(self.feed.number, self.size, data)
                 self.size += len(data)
             # In the middle of a flush, the bytes are in both places.
@@ -64,7 +66,7 @@ def regular_file(route: str) -> os.stat_result | None:
     return status if stat.S_ISREG(status.st_mode) else None
 
 
-def named_file(table: FunctionTable, number: int, path: str) -> File:
+def named_file(number: int, path: str) -> File:
     """The file of `set jitsrc names`, unread."""
     status = regular_file(path)
     if not status:
@@ -85,7 +87,7 @@ class Files:
 
     def __init__(self, named: str) -> None:
         self.table = FunctionTable()
-        self.streams: dict[int, stdio.Stream] = {}
+        self.streams: dict[int, Stream] = {}
         self._named = named
         self._files: dict[tuple[int, int], File] = {}
         self._pid = target.host_pid()
@@ -98,11 +100,13 @@ class Files:
                 age = time.clock_gettime(time.CLOCK_BOOTTIME) - int(fields[19]) / 100
                 self._started = time.time() - age - 1
 
+    def close(self) -> None:
+        """No file is held open, so there is nothing to do."""
+
     def feeds(self) -> list[Feed]:
         return [file.feed for file in self._files.values()]
 
     def is_feed(self, descriptor: int) -> bool:
-        """Whether the target's descriptor is open on a feed, which may be a new one."""
         if not self._pid:  # Any write may be to the file that the user has named.
             return bool(self._named) or descriptor > 2
         route = f"/proc/{self._pid}/fd/{descriptor}"
@@ -163,7 +167,6 @@ class Files:
                 self._adopt(path, root + path, status)
 
     def update(self, search: bool = True) -> None:
-        """Brings the table to the present. Without `search`, looks for no new files."""
         if search or not self._pid:
             self._discover()
         open_files = {file.descriptor for file in self._files.values()}

@@ -3,9 +3,7 @@
 jitdump writers buffer, so the file alone lacks the newest functions, which are the likely suspects.
 """
 
-from typing import NamedTuple
-
-from . import target
+from . import Stream, symbols, target
 
 # Fields of struct _IO_FILE, in words. It is part of glibc's ABI.
 FLAGS, WRITE_BASE, WRITE_POINTER, CHAIN, FILENO = 0, 4, 5, 13, 14
@@ -14,24 +12,18 @@ MAX_STREAMS = 4096
 MAX_PENDING = 1 << 28
 
 
-class Stream(NamedTuple):
-    address: int
-    delays: bool  # Whether it can hold a whole entry back.
-    pending: bytes
-
-
 def streams(descriptors: set[int]) -> dict[int, Stream]:
     """The FILE of each of these descriptors that has one."""
     found: dict[int, Stream] = {}
-    head = target.address_of("_IO_list_all") if descriptors else None
-    if head is None:
+    heads = symbols.in_libc("_IO_list_all") if descriptors else ()
+    if not heads:
         return found
     size, order = target.word_size(), target.byte_order()
 
     def field(data: bytes, index: int, width: int = size) -> int:
         return int.from_bytes(data[index * size : index * size + width], order)
 
-    address = field(target.read(head, size) or b"", 0)
+    address = field(target.read(heads[-1], size) or b"", 0)
     for _ in range(MAX_STREAMS):
         if not address or len(found) == len(descriptors):
             break

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Literal
 
 import gdb
@@ -15,10 +16,28 @@ def ask(packet: str) -> bytes:
     return connection.send_packet(packet)
 
 
-def rr_number(command: str) -> int:
+def _rr_command(stub: Callable[[str], bytes], command: str, thread: int) -> str:
+    plain = _rr_takes_plain_commands(gdb.selected_inferior().connection_num)
+    reply = stub(f"qRRCmd:{command}:{thread}" if plain else f"qRRCmd:{command.encode().hex()}")
+    return bytes.fromhex(reply.decode()).decode()
+
+
+@functools.lru_cache(maxsize=8)
+def _rr_takes_plain_commands(connection: int | None) -> bool:
+    """Before 5.8, rr wants them in hex."""
+    reply = ask(f"qRRCmd:when:{gdb.selected_thread().ptid[1]}")
+    return b" event: " in bytes.fromhex(reply.decode())
+
+
+def rr_number(stub: Callable[[str], bytes], command: str, thread: int) -> int:
     """The number that one of rr's `when` commands prints."""
-    reply = ask(f"qRRCmd:{command}:{gdb.selected_thread().ptid[1]}")
-    return int(bytes.fromhex(reply.decode()).split()[-1])
+    return int(_rr_command(stub, command, thread).split()[-1])
+
+
+def rr_event(stub: Callable[[str], bytes], thread: int) -> int:
+    """The event that is being replayed."""
+    reply = _rr_command(stub, "when", thread)
+    return int(reply.split()[-1]) + reply.startswith("Completed")
 
 
 def kind() -> str:
@@ -43,7 +62,7 @@ def host_pid() -> int | None:
     if kind() == "native":
         return inferior.pid
     if kind() == "rr":
-        return rr_number("when-tid")
+        return rr_number(ask, "when-tid", gdb.selected_thread().ptid[1])
     # qemu-user may call its process 1, but it gives the threads their real ids.
     pid = min(inferior.threads(), key=lambda t: t.num).ptid[1] if kind() == "qemu" else inferior.pid
     program = os.path.basename(inferior.progspace.filename or "")
@@ -71,13 +90,3 @@ def word_size() -> int:
 def byte_order() -> Literal["big", "little"]:
     integer = gdb.selected_inferior().architecture().integer_type(16)
     return "little" if int(gdb.Value(b"\1\0", integer)) == 1 else "big"
-
-
-@functools.cache
-def address_of(symbol: str) -> int | None:
-    """Where a global symbol is. Clear the cache when modules come or go."""
-    try:
-        with gdb.with_parameter("language", "c"):
-            return int(gdb.parse_and_eval(f"(char *) &{symbol}"))
-    except gdb.error:
-        return None

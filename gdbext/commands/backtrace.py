@@ -1,0 +1,35 @@
+"""Puts the names of JIT functions into `bt`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import gdb
+
+
+class NameFilter:
+    """A frame filter. gdb prints a filtered stack differently, so it is on only where needed."""
+
+    name = "jitsrc"
+    priority = 100
+
+    def __init__(self) -> None:
+        self._allowed = True
+
+    @property
+    def enabled(self) -> bool:
+        from ..session import frame_names
+
+        return self._allowed and frame_names.any_on_stack()
+
+    @enabled.setter
+    def enabled(self, allowed: bool) -> None:
+        self._allowed = allowed
+
+    def filter(self, frames: Iterator[Any]) -> Iterator[Any]:
+        from ..session import frame_names
+
+        return map(frame_names.decorate, frames)
+
+
+def register() -> None:
+    gdb.frame_filters.setdefault(NameFilter.name, NameFilter())

@@ -1,0 +1,1 @@
+"""Stops on entry to JIT functions, by name."""
