@@ -10,6 +10,8 @@ MODULES = [
     "info",
     "jitbreak",
     "backtrace",
+    "jitbt",
+    "unwinder",
 ]
 
 

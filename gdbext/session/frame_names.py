@@ -7,7 +7,7 @@ from gdb.FrameDecorator import FrameDecorator
 
 from .. import UserError
 from ..report.escape import printable
-from . import functions
+from . import functions, jit_frames
 
 # A short `bt` must not unwind the whole of a runaway recursion.
 FRAMES_LOOKED_AT = 200
@@ -27,7 +27,7 @@ def any_on_stack() -> bool:
     try:
         frame: gdb.Frame | None = gdb.newest_frame()
         for _ in range(FRAMES_LOOKED_AT):
-            if not frame or name_of(frame):
+            if not frame or name_of(frame) or jit_frames.is_guess(frame):
                 return bool(frame)
             frame = frame.older()
         return bool(functions.named("*"))
@@ -48,8 +48,11 @@ class Named(FrameDecorator):
 
 
 def decorate(decorator: Any) -> Any:
-    """A name that another filter has given is left alone."""
-    if isinstance(decorator.function(), str):
-        return decorator
-    name = name_of(decorator.inferior_frame())
+    """A name that another filter has given is left alone, but a guess is always marked as one."""
+    frame, given = decorator.inferior_frame(), decorator.function()
+    name = None if isinstance(given, str) else name_of(frame)
+    if jit_frames.is_guess(frame):
+        name = f"[guess] {given if isinstance(given, str) else name or frame.name() or '??'}"
+    elif not (name or isinstance(given, str) or frame.name()):
+        name = "??"  # Under a filter, gdb prints nothing in its place.
     return Named(decorator, printable(name)) if name else decorator

@@ -1,7 +1,8 @@
 """The selected inferior's address space: live, replayed, remote, in a core or under qemu-user.
 
-The gdb unwinder asks while gdb is building a frame, when it is not safe to run a command, so maps
-are read from /proc or through the stub wherever they can be.
+Only a local process's can be read while gdb is building a frame: sending a packet frees the frames,
+and running a command looks for the selected one. A command also runs those of any breakpoint that
+has just been hit, so commands are a last resort and their results are kept.
 """
 
 import os
@@ -20,7 +21,7 @@ class Mapping(NamedTuple):
     offset: int
     permissions: str  # As /proc/PID/maps has them: "r-xp".
     path: str | None  # None if anonymous. The kernel's own are "[stack]", "[vdso]" and so on.
-    assumed: bool = False  # The target lists no maps, and this is what lies between its modules.
+    assumed: bool = False  # The target has not listed it: it is what lies between those known.
 
     @property
     def executable(self) -> bool:
@@ -58,6 +59,19 @@ def current() -> list[Mapping]:
         return listed
     _from_commands = key, _from_core() if is_core else _from_sections()
     return _from_commands[1]
+
+
+def with_code_at(known: list[Mapping], address: int) -> list[Mapping]:
+    """Mappings that are out of date, amended for the fact that code is running at `address`."""
+    below = [m for m in known if m.start <= address]
+    above = known[len(below) :]
+    if below and address < below[-1].end:
+        around = below.pop()
+        if around.executable:
+            return known
+        return [*below, around._replace(permissions="rwxp", assumed=True), *above]
+    start, end = below[-1].end if below else 0x1000, above[0].start if above else 1 << 63
+    return [*below, Mapping(start, end, 0, "rwxp", None, True), *above]
 
 
 def _from_proc() -> list[Mapping]:
@@ -160,11 +174,18 @@ def _from_sections() -> list[Mapping]:
     return sorted(modules + [Mapping(a, b, 0, "rwxp", None, True) for a, b in gaps if a < b])
 
 
-def _on_modules_changed(_: object) -> None:
+def note_module(path: str) -> bool:
+    """gdb has loaded a module. True if the mappings have to be read again now, by commands."""
     global _from_commands
-    if _from_commands and any(mapping.assumed for mapping in _from_commands[1]):
-        _from_commands = None
-
-
-gdb.events.new_objfile.connect(_on_modules_changed)
-gdb.events.clear_objfiles.connect(_on_modules_changed)
+    inferior = gdb.selected_inferior()
+    if not _from_commands or _from_commands[0] != (inferior.connection_num, inferior.pid):
+        return inferior.connection is not None and inferior.connection.type == "core"
+    known = _from_commands[1]
+    if (
+        not (known and known[-1].assumed)
+        or not os.path.isfile(path)
+        or any(m.path == path for m in known)
+    ):
+        return False
+    _from_commands = None
+    return True

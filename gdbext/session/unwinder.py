@@ -1,7 +1,7 @@
 """The native unwinder for the selected inferior, kept in step with it."""
 
+import contextlib
 import functools
-import os
 from collections.abc import Callable
 
 import gdb
@@ -10,9 +10,6 @@ from .. import UserError
 from .._native import Unwinder
 from . import mappings
 from .feeds import target
-
-PAGE = 4096
-ELF_MAGIC = b"\x7fELF"
 
 
 @functools.cache
@@ -31,54 +28,35 @@ class Space:
     def __init__(self, key: tuple[object, ...], arch: str) -> None:
         self.key = key
         self.arch = arch
+        connection = gdb.selected_inferior().connection
+        self.is_local = connection is not None and connection.type == "native"
         self.native = Unwinder(arch)
         self.register_names = self.native.register_names()
         self.mappings: list[mappings.Mapping] = []
         self.modules_stale = True  # Not even a module that is known can be relied on.
         self.resumed = True  # By the user, or by jitsrc.
         self.moved = True  # In any way: gdb also runs the target between stops of its own.
-        self._paths: dict[tuple[int, str], str] = {}
 
     def sync(self) -> None:
-        if not self.moved:
-            return
-        found = mappings.current()
+        if self.moved:
+            self._use(mappings.current())
+            self.modules_stale = self.resumed = self.moved = False
+
+    def sync_within_frame(self, address: int) -> None:
+        """As much of sync as is safe while gdb is building the frame that runs at `address`."""
+        if self.is_local:
+            self.sync()
+        elif self.moved and self.mappings and not gdb.solib_name(address):
+            self._use(mappings.with_code_at(self.mappings, address))
+
+    def _use(self, found: list[mappings.Mapping]) -> None:
         if found != self.mappings or self.modules_stale:
-            files = {m.path: self._file_for(m) for m in reversed(found) if m.path and not m.offset}
-            self.native.sync(
-                [
-                    (m.start, m.end, m.offset, m.executable, files.get(m.path or "", m.path))
-                    for m in found
-                ]
-            )
+            self.native.sync(native_maps(found))
         self.mappings = found
-        self.modules_stale = self.resumed = self.moved = False
-
-    def _file_for(self, header: mappings.Mapping) -> str:
-        """The file that a mapping came from. A program is often rebuilt after it was recorded, and
-        a path may be another machine's or container's; given none, the unwinder reads memory."""
-        assert header.path
-        key = (header.start, header.path)
-        if key not in self._paths:
-            self._paths[key] = header.path
-            # The first page of a module has its layout and its build id.
-            size = min(64 if header.writable else PAGE, header.end - header.start)
-            if header.path.startswith("/") and target.read(header.start, 4) == ELF_MAGIC:
-                inferior, page = gdb.selected_inferior(), target.read(header.start, size) or b""
-                root = f"/proc/{inferior.pid}/root"
-                paths = (header.path, root + header.path, inferior.progspace.filename)
-                gone = f"{header.path.removesuffix(' (deleted)')} (deleted)"
-                self._paths[key] = next((p for p in paths if p and _begins_like(p, page)), gone)
-        return self._paths[key]
 
 
-def _begins_like(path: str, page: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            start = file.read(len(page))
-    except OSError:
-        return False
-    return start.startswith(ELF_MAGIC) and page.startswith(start)
+def native_maps(found: list[mappings.Mapping]) -> list[tuple[int, int, int, bool, str | None]]:
+    return [(m.start, m.end, m.offset, m.executable, m.path) for m in found]
 
 
 _space: Space | None = None
@@ -114,10 +92,16 @@ def note_movement() -> None:
 
 
 def invalidate() -> None:
-    """Call it when the target has moved without gdb's seeing it."""
-    note_movement()
-    if _space:
-        _space.resumed = True
+    """Call it when the target has moved without gdb's seeing it, once gdb may talk to it again."""
+    _on_run(None)
+    prepare()
+
+
+def prepare() -> None:
+    """Reads now the maps that cannot be read while gdb is building a frame."""
+    with contextlib.suppress(gdb.error, UserError):
+        if not space().is_local:
+            synced()
 
 
 def registers(read_register: Callable[[str], gdb.Value]) -> dict[str, int]:
@@ -144,21 +128,25 @@ def describe(argument: str) -> str:
     return stats_text((_space.native if _space else Unwinder("x86-64")).stats())
 
 
-def _on_module_added(_: object) -> None:
-    invalidate()
-    if _space and _space.mappings and _space.mappings[-1].assumed:
-        _space.modules_stale = True
-
-
 def _on_module_removed(event: gdb.FreeObjFileEvent) -> None:
-    invalidate()
     if _space and not (event.objfile.filename or "<").startswith("<"):  # Not a JIT's symfile.
-        _space.modules_stale = True
+        _space.modules_stale = _space.moved = True
 
 
-gdb.events.cont.connect(lambda _: invalidate())
-gdb.events.stop.connect(lambda _: invalidate())
-gdb.events.inferior_call.connect(lambda _: invalidate())
+def _on_run(_: object) -> None:
+    note_movement()
+    if _space:
+        _space.resumed = True
+
+
+def _on_stop(event: object) -> None:
+    if _space and _space.is_local:  # Any other is read at each stop, in commands/unwinder.py.
+        _on_run(event)
+
+
+gdb.events.cont.connect(_on_run)
+gdb.events.stop.connect(_on_stop)
+gdb.events.inferior_call.connect(_on_run)
 gdb.events.memory_changed.connect(lambda _: note_movement())
-gdb.events.new_objfile.connect(_on_module_added)
+gdb.events.new_objfile.connect(lambda _: note_movement())
 gdb.events.free_objfile.connect(_on_module_removed)

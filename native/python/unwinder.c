@@ -2,12 +2,14 @@
 #include "python/unwinder.h"
 
 #include "symbols/demangle.h"
+#include "unwind/analysis/fallbacks.h"
 #include "unwind/block_cache.h"
 #include "vector.h"
 
 typedef struct {
   PyObject base;
   struct unwinder *unwinder;
+  struct analyser *analyser;
   bool busy; /* In a call that may run Python code, which must not come back in. */
 } Unwinder;
 
@@ -18,7 +20,8 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) 
   const struct arch *arch = arch_named(name);
   if (!arch) return PyErr_Format(PyExc_ValueError, "no architecture is called %s", name);
   Unwinder *self = (Unwinder *)PyType_GenericAlloc(type, 0);
-  if (!self || (self->unwinder = unwinder_create(arch))) return (PyObject *)self;
+  if (!self || ((self->unwinder = unwinder_create(arch)) && (self->analyser = analyser_create())))
+    return (PyObject *)self;
   Py_DECREF(self);
   return PyErr_NoMemory();
 }
@@ -26,6 +29,7 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) 
 static void destroy(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   unwinder_destroy(((Unwinder *)self)->unwinder);
+  analyser_destroy(((Unwinder *)self)->analyser);
   PyObject_Free(self);
   Py_DECREF(type);
 }
@@ -161,6 +165,7 @@ static PyObject *target_moved(PyObject *self, PyObject *Py_UNUSED(args)) {
   struct unwinder *unwinder = unwinder_from_object(self);
   if (!unwinder) return NULL;
   unwinder_target_moved(unwinder);
+  analyser_target_moved(((Unwinder *)self)->analyser);
   Py_RETURN_NONE;
 }
 
@@ -297,6 +302,7 @@ static PyObject *walk_stack(PyObject *self, PyObject *args, PyObject *keywords) 
   walk.frame.interrupted = interrupted;
   walk.tables_only = tables_only;
   walk.no_guesses = !scan;
+  walk.fallbacks = analyser_fallbacks(call.self->analyser);
   walk.trace = PyList_Check(trace) ? add_trace_line : NULL;
   walk.trace_context = trace;
   PyObject *frames = collect_frames(&walk, limit);

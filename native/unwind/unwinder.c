@@ -75,6 +75,14 @@ static const struct jit_unit *jit_at(struct unwinder *unwinder, const struct mem
   return jit_code_find(&unwinder->jit, &unwinder->space, memory, address, for_name);
 }
 
+/* LuaJIT registers an FDE for each of its code areas only to name a personality routine. */
+static rule_id jit_rules(struct unwinder *unwinder, const struct jit_unit *unit, uint64_t address) {
+  rule_id id =
+      unit ? rule_table_find(&unit->module->table, &unwinder->pool, address) : RULE_ID_NONE;
+  const struct rule_set *set = id ? rule_pool_at(&unwinder->pool, id) : NULL;
+  return set && set->refusal == REFUSED_NO_CFA ? RULE_ID_NONE : id;
+}
+
 enum rule_source unwinder_function(struct unwinder *unwinder, const struct memory *memory,
                                    uint64_t address, uint64_t *start, uint64_t *end) {
   struct region *region = module_at(unwinder, memory, address);
@@ -84,8 +92,10 @@ enum rule_source unwinder_function(struct unwinder *unwinder, const struct memor
     return region->map.symfile ? RULES_SYMFILE : RULES_MODULE;
   }
   const struct jit_unit *unit = jit_at(unwinder, memory, address, false);
-  return unit && rule_table_function(&unit->module->table, address, start, end) ? unit->source
-                                                                                : RULES_NONE;
+  return jit_rules(unwinder, unit, address) &&
+                 rule_table_function(&unit->module->table, address, start, end)
+             ? unit->source
+             : RULES_NONE;
 }
 
 void unwinder_place(struct unwinder *unwinder, const struct memory *memory, uint64_t address,
@@ -184,7 +194,7 @@ void unwinder_find_rules(struct unwinder *unwinder, const struct memory *target,
   if (!id && (region = module_at(unwinder, &memory, address)))
     id = rule_table_find(&region->module->table, &unwinder->pool, address - region->bias);
   const struct jit_unit *unit = id ? NULL : jit_at(unwinder, &memory, address, false);
-  if (unit) id = rule_table_find(&unit->module->table, &unwinder->pool, address);
+  if (unit) id = jit_rules(unwinder, unit, address);
 
   *slot = (struct cached_rules){.pc = pc, .interrupted = interrupted};
   if (!id || watched.cancelled) return;

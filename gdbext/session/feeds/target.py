@@ -13,7 +13,7 @@ def ask(packet: str) -> bytes:
     connection = gdb.selected_inferior().connection
     if not isinstance(connection, gdb.RemoteTargetConnection):
         return b""
-    return connection.send_packet(packet)
+    return connection.send_packet(packet) or b""  # gdb gives None for an empty reply.
 
 
 def _rr_command(stub: Callable[[str], bytes], command: str, thread: int) -> str:
