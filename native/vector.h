@@ -57,16 +57,17 @@ static inline bool vector_grow(void *items, size_t *capacity, size_t wanted, siz
 
 /* Sets `result` to the number of leading items for which `before` is true, by bisection. `before`
  * is an expression in `item`, a pointer, and must be true of a prefix only. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared. */
 #define vector_partition(result, v, item, before)                                                  \
   do {                                                                                             \
     size_t at_;                                                                                    \
     PARTITION_POINT(at_, (v)->count, ({                                                            \
-                      __auto_type item =                                                           \
-                          &(v)->items[at_]; /* NOLINT(bugprone-macro-parentheses) */               \
+                      __auto_type item = &(v)->items[at_];                                         \
                       before;                                                                      \
                     }));                                                                           \
     (result) = at_;                                                                                \
   } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define vector_deinit(v) (free((v)->items), (v)->items = NULL, (v)->count = (v)->capacity = 0)
 

@@ -3,11 +3,7 @@
 #include <search.h>
 
 /* About 4 GiB, which hours of recording do not reach. */
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-enum { MAX_ENTRIES = 100000 };
-#else
 enum { MAX_ENTRIES = 100000000 };
-#endif
 
 bool model_init(struct model *model) {
   *model = (struct model){0};
