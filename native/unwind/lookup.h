@@ -29,7 +29,7 @@ struct unwinder {
   struct cached_rules cache[1 << RULE_CACHE_BITS];
 };
 
-/* Fills `slot`, or leaves it empty if nothing covers the pc. */
+/* Fills a slot of the cache, or empties it if nothing covers the pc. */
 void unwinder_find_rules(struct unwinder *unwinder, const struct memory *memory, uint64_t pc,
                          bool interrupted, struct cached_rules *slot);
 

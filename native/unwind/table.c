@@ -1,6 +1,8 @@
 #include "unwind/table.h"
 
 enum { PAGE_BITS = 32 - RULE_ID_BITS, PAGE_BYTES = 1 << PAGE_BITS };
+/* A first backtrace touches each page once, so a table starts out with small pages. */
+enum { SMALL_PAGE_BYTES = 16, SMALL_PAGES = 32 };
 
 /* The linked range of a module's code. A JIT symfile may have no segments, and then has no limits.
  */
@@ -68,11 +70,11 @@ void rule_table_deinit(struct rule_table *table) {
   vector_deinit(&table->rows);
 }
 
-/* Grows by an eighth, so that a whole table stays smaller than its section. */
+/* Grows by little, so that a whole table stays smaller than its section. */
 static bool reserve_rows(struct rule_table *table, size_t more) {
   size_t wanted = table->rows.count + more;
   if (wanted <= table->rows.capacity) return true;
-  wanted += wanted / 8;
+  wanted += wanted / 32;
   uint32_t *rows = wanted <= UINT32_MAX ? reallocarray(table->rows.items, wanted, sizeof *rows) : 0;
   if (rows) table->rows.items = rows, table->rows.capacity = wanted;
   return rows;
@@ -80,15 +82,17 @@ static bool reserve_rows(struct rule_table *table, size_t more) {
 
 /* Paints each address with its rules, the weakest source first, and keeps a row for each change.
  * That settles overlaps and merges equal neighbours. */
-static bool add_page(struct rule_table *table, struct rule_pool *pool, uint64_t number, size_t at) {
-  rule_id cells[PAGE_BYTES] = {0};
-  struct rule_sink sink = {pool, number << PAGE_BITS, (number + 1) << PAGE_BITS, cells};
+static bool add_page(struct rule_table *table, struct rule_pool *pool, uint64_t start, size_t size,
+                     size_t at) {
+  rule_id cells[PAGE_BYTES];
+  memset(cells, 0, size * sizeof *cells);
+  struct rule_sink sink = {pool, start, start + size, cells};
   exidx_summarise(&table->exidx, &sink);
   for (size_t i = table->sections.count; i--;) cfi_summarise(&table->sections.items[i], &sink);
 
-  struct table_page page = {.number = number, .first = table->rows.count};
+  struct table_page page = {.start = start, .first = table->rows.count};
   rule_id last = RULE_ID_NONE;
-  for (uint32_t offset = 0; offset < PAGE_BYTES; offset++) {
+  for (uint32_t offset = 0; offset < size; offset++) {
     if (cells[offset] == last) continue;
     last = cells[offset];
     cells[page.count++] = offset << RULE_ID_BITS | last;
@@ -103,11 +107,15 @@ static bool add_page(struct rule_table *table, struct rule_pool *pool, uint64_t 
 }
 
 static rule_id find_row(struct rule_table *table, struct rule_pool *pool, uint64_t address) {
-  uint64_t number = address >> PAGE_BITS, offset = address % PAGE_BYTES;
-  size_t at, row;
-  PARTITION_POINT(at, table->pages.count, table->pages.items[at].number < number);
-  if ((at == table->pages.count || table->pages.items[at].number != number) &&
-      !add_page(table, pool, number, at))
+  if (!table->has_full_pages && table->pages.count == SMALL_PAGES) {
+    table->has_full_pages = true;
+    table->pages.count = table->rows.count = 0;
+  }
+  size_t size = table->has_full_pages ? PAGE_BYTES : SMALL_PAGE_BYTES, at, row;
+  uint64_t offset = address % size, start = address - offset;
+  PARTITION_POINT(at, table->pages.count, table->pages.items[at].start < start);
+  if ((at == table->pages.count || table->pages.items[at].start != start) &&
+      !add_page(table, pool, start, size, at))
     return RULE_ID_FULL;
   struct table_page page = table->pages.items[at];
   PARTITION_POINT(row, page.count, table->rows.items[page.first + row] >> RULE_ID_BITS <= offset);

@@ -8,7 +8,7 @@
 
 /* A page's rows are rows.items[first] onwards. */
 struct table_page {
-  uint64_t number;
+  uint64_t start;
   uint32_t first, count;
 };
 
@@ -18,6 +18,7 @@ struct rule_table {
   struct exidx exidx;              /* After them all. */
   struct elf_image *mini_debug_of; /* The image, until its MiniDebugInfo has been looked at. */
   struct cfi blank;                /* What its sections have in common. */
+  bool has_full_pages;
   VECTOR(struct table_page) pages; /* In order. */
   VECTOR(uint32_t) rows;           /* Offset in the page << RULE_ID_BITS | rule id. */
 };

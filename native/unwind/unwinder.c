@@ -174,8 +174,9 @@ static void find_shape(const struct unwinder *unwinder, struct cached_rules *slo
   slot->shape = set->cfa.base == arch->sp ? SHAPE_FROM_SP : SHAPE_FROM_FP;
 }
 
-static rule_id find_known_code(struct unwinder *unwinder, const struct memory *memory,
-                               struct region *region, uint64_t pc, bool interrupted) {
+static rule_id find_known_code(struct unwinder *unwinder, const struct memory *memory, uint64_t pc,
+                               bool interrupted) {
+  struct region *region = module_at(unwinder, memory, pc);
   struct block_cache cache;
   struct memory code = {read_file, region};
   if (!region || read_file(region, pc, &(uint8_t){0}, 1) != READ_OK)
@@ -183,16 +184,41 @@ static rule_id find_known_code(struct unwinder *unwinder, const struct memory *m
   return known_code_rules(&unwinder->pool, unwinder->arch, &code, pc, interrupted);
 }
 
+static rule_id rules_in(struct unwinder *unwinder, struct region *region, uint64_t address) {
+  return region ? rule_table_find(&region->module->table, &unwinder->pool, address - region->bias)
+                : RULE_ID_NONE;
+}
+
+/* Whether `pc` is amid a function that has built a frame. No trampoline is, so there is no need to
+ * fault in a page of code to see. */
+static bool is_mid_function(struct unwinder *unwinder, struct region *region, uint64_t pc,
+                            rule_id before) {
+  if (!before || rules_in(unwinder, region, pc) != before) return false;
+  const struct rule_set *set = rule_pool_at(&unwinder->pool, before);
+  return !set->flags && set->cfa.kind == RULE_VALUE && set->cfa.offset > unwinder->arch->word_size;
+}
+
 void unwinder_find_rules(struct unwinder *unwinder, const struct memory *target, uint64_t pc,
                          bool interrupted, struct cached_rules *slot) {
+  /* What is pushed out of a slot stays in its neighbour, so two frames that collide both hit. */
+  struct cached_rules *neighbour = &unwinder->cache[(slot - unwinder->cache) ^ 1];
+  struct cached_rules second = *neighbour;
+  if (slot->id) *neighbour = *slot;
+  if (second.id && second.pc == pc && second.interrupted == interrupted) {
+    *slot = second;
+    return;
+  }
+
   struct watched_memory watched;
   struct memory memory = watch_memory(&watched, target);
   uint64_t address = pc_address(unwinder->arch, pc, interrupted);
-  /* A trampoline is returned to but was never called, so the byte before it is someone else's. */
-  struct region *region = module_at(unwinder, &memory, pc);
-  rule_id id = find_known_code(unwinder, &memory, region, pc, interrupted);
-  if (!id && (region = module_at(unwinder, &memory, address)))
-    id = rule_table_find(&region->module->table, &unwinder->pool, address - region->bias);
+  struct region *region = module_at(unwinder, &memory, address);
+  rule_id id = rules_in(unwinder, region, address);
+  if (!is_mid_function(unwinder, region, pc, id)) {
+    /* A trampoline is returned to but was never called, so the byte before it is someone else's. */
+    rule_id known = find_known_code(unwinder, &memory, pc, interrupted);
+    if (known) id = known;
+  }
   const struct jit_unit *unit = id ? NULL : jit_at(unwinder, &memory, address, false);
   if (unit) id = jit_rules(unwinder, unit, address);
 
