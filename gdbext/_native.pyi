@@ -1,6 +1,7 @@
 """The C core. One section to each file of native/python/."""
 
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 # patterns.c
 
@@ -111,3 +112,66 @@ class FunctionTable:
     def news(self) -> list[tuple[str, int, int]]:
         """Those that have begun or ended since the last call of this or skip_news."""
     def skip_news(self) -> None: ...
+
+# target.c
+
+class Target:
+    """A recording that a Search can drive."""
+
+def rr_target(
+    arch: str,
+    socket: int,
+    pid: int,
+    local: bool,
+    plain_commands: bool,
+    registers: dict[str, tuple[int, int, int]],
+) -> Target:
+    """rr, on gdb's socket. Each register is (number, offset, size) in the remote protocol."""
+
+# search.c
+
+class Host(Protocol):
+    """native/host.h describes these. Any of them may raise KeyboardInterrupt."""
+
+    def note_stack(self, number: int, thread: int, pcs: list[int], complete: bool) -> None: ...
+    def stack_names(self, number: int) -> list[str | None]: ...
+    def evaluate(
+        self, thread: int, frame: int, origin: str, source: str, dest: str
+    ) -> tuple[int, int] | None: ...
+    def warn(self, text: str) -> None: ...
+    def poll(self, event: int) -> None:
+        """Called now and then while the target runs."""
+
+Hop = tuple[str, int, int, int, int, int, int, int, str | None, str | None, bytes]
+"""kind, address, source, first, last, thread, event, stack, syscall, by, moment"""
+
+class Search:
+    """Moments are opaque bytes. A failure to move raises OSError."""
+
+    def __init__(self, target: Target, unwinder: Unwinder, host: Host, trace: str | None) -> None:
+        """`trace` is the directory of an rr recording."""
+    def begin(self, thread: int) -> bytes:
+        """Takes the target over from gdb, and gives the present moment."""
+    def prepare(
+        self, patterns: Patterns, constants: list[tuple[int, int]], skip_protected: bool
+    ) -> None:
+        """Makes the present moment the one that questions are about, and cheap to return to."""
+    def lend(self) -> int:
+        """Lets gdb look at the target, and gives the thread that stopped last."""
+    def go(self, moment: bytes) -> None:
+        """Cannot be interrupted."""
+    def is_at(self, moment: bytes) -> bool: ...
+    def trace(self, address: int, size: int, deep: bool) -> tuple[str, str | None, list[Hop]]:
+        """The outcome, reason and hops of an instruction; with size 0, of one plain byte."""
+    def blame(
+        self, start: int, sizes: bytes
+    ) -> list[tuple[str, str | None, int | None, tuple[int, ...]]]:
+        """For consecutive instructions: the outcome, reason, emitter's stack, patches' stacks."""
+    def extent(self, address: int) -> tuple[int, int] | None:
+        """The range that the copy which installed an address wrote, if it was a copy."""
+    def drop_checkpoints(self, keep: list[bytes] | None) -> None:
+        """Deletes all but those at `keep` and at the moment of the question; with None, all."""
+    def forget(self) -> None:
+        """Frees what has been remembered. Stacks are numbered from 0 again."""
+    def remembered(self) -> int:
+        """How many writes, spans and stacks are held."""

@@ -8,6 +8,7 @@ import importlib
 MODULES = [
     "settings",
     "info",
+    "jitsrc",
     "jitbreak",
     "backtrace",
     "jitbt",

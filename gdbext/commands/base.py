@@ -26,6 +26,7 @@ class Command(gdb.Command):
     flags: tuple[str, ...] = ()
     valued: tuple[str, ...] = ()
     completer = gdb.COMPLETE_EXPRESSION
+    from_tty = False
 
     def __init__(self) -> None:
         if type(self).complete is Command.complete:
@@ -59,6 +60,7 @@ class Command(gdb.Command):
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
+        self.from_tty = from_tty
         try:
             self.run(*self.parse(argument))
         except (UserError, gdb.error, OSError) as error:

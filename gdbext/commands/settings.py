@@ -4,6 +4,18 @@ import gdb
 
 # name: (type, default, what it is, more help)
 SETTINGS: dict[str, tuple[int, object, str, str]] = {
+    "index": (
+        gdb.PARAM_BOOLEAN,
+        True,
+        "jumping over write-protected parts of a recording",
+        "Turning it off changes no answer; it is for measuring and for finding faults.",
+    ),
+    "remember": (
+        gdb.PARAM_BOOLEAN,
+        True,
+        "reuse of what earlier searches found",
+        "Turning it off changes no answer; it frees the memory and most of the checkpoints.",
+    ),
     "patterns": (
         gdb.PARAM_OPTIONAL_FILENAME,
         "",

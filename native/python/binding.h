@@ -14,6 +14,8 @@
   X(patterns)                                                                                      \
   X(functions)                                                                                     \
   X(unwinder)                                                                                      \
+  X(target)                                                                                        \
+  X(search)                                                                                        \
   /* one to a line */
 
 #define DECLARE_BINDING(name) int bind_##name(PyObject *module);

@@ -13,10 +13,10 @@ enum feed_format { FEED_UNKNOWN, FEED_PERF_MAP, FEED_JITDUMP, FEED_BIG_ENDIAN_JI
 struct feed {
   struct function_history history;
   enum feed_format format;
-  uint64_t size;     /* Bytes taken so far. */
-  uint64_t entry;    /* Where the line or record now being read began. */
-  VECTOR(char) head; /* Its first FEED_MAX_HEAD bytes. */
-  size_t rejected;   /* Entries that made no sense. */
+  uint64_t size;           /* Bytes taken so far. */
+  uint64_t entry;          /* Where the line or record now being read began. */
+  VECTOR(char) head;       /* Its first FEED_MAX_HEAD bytes. */
+  size_t rejected;         /* Entries that made no sense. */
   uint64_t first_rejected; /* The number of the first of them, from 1. */
   uint64_t entries;
   bool lost; /* A jitdump record's size was impossible, so the next cannot be found. */

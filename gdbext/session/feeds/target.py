@@ -17,13 +17,13 @@ def ask(packet: str) -> bytes:
 
 
 def _rr_command(stub: Callable[[str], bytes], command: str, thread: int) -> str:
-    plain = _rr_takes_plain_commands(gdb.selected_inferior().connection_num)
+    plain = rr_takes_plain_commands(gdb.selected_inferior().connection_num)
     reply = stub(f"qRRCmd:{command}:{thread}" if plain else f"qRRCmd:{command.encode().hex()}")
     return bytes.fromhex(reply.decode()).decode()
 
 
 @functools.lru_cache(maxsize=8)
-def _rr_takes_plain_commands(connection: int | None) -> bool:
+def rr_takes_plain_commands(connection: int | None) -> bool:
     """Before 5.8, rr wants them in hex."""
     reply = ask(f"qRRCmd:when:{gdb.selected_thread().ptid[1]}")
     return b" event: " in bytes.fromhex(reply.decode())

@@ -1,0 +1,1 @@
+"""Runs the native search inside gdb."""

@@ -1,0 +1,69 @@
+"""An rr replay. The core moves it over gdb's own connection, so gdb must be told afterwards."""
+
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import gdb
+
+from ... import UserError, _native
+from ..feeds import shadow, target
+
+REGISTER = re.compile(r"^ *(\w+) +\d+ +\d+ +\d+ +(\d+) +\S+ +(\d+) +(\d+)\s*$", re.M)
+
+
+def _connection_descriptor() -> int:
+    connection = gdb.selected_inferior().connection
+    port = (connection and connection.details or "").rpartition(":")[2]
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):
+            if not os.readlink(f"/proc/self/fd/{descriptor}").startswith("socket:"):
+                continue
+            with socket.socket(fileno=os.dup(descriptor)) as candidate:
+                peer = candidate.getpeername()
+                if candidate.type == socket.SOCK_STREAM and peer[1:2] and str(peer[1]) == port:
+                    return descriptor
+    raise UserError("gdb does not reach rr by TCP; connect with `target extended-remote :PORT`.")
+
+
+class Replay:
+    def __init__(self, arch: str) -> None:
+        if "disabled" in gdb.execute("show remote noack-packet", to_string=True):
+            raise UserError("rr's packets are acknowledged; leave `set remote noack-packet` auto.")
+        table = gdb.execute("maint print remote-registers", to_string=True)
+        registers = {
+            name: (int(number), int(offset), int(size))
+            for name, size, number, offset in REGISTER.findall(table)
+            if int(size) <= 8
+        }
+        self.trace: str | None = None
+        with suppress(UserError):
+            self.trace = shadow.find_server().trace
+        self.target = _native.rr_target(
+            arch,
+            _connection_descriptor(),
+            gdb.selected_inferior().pid,
+            self.trace is not None,
+            target.rr_takes_plain_commands(gdb.selected_inferior().connection_num),
+            registers,
+        )
+
+    @contextmanager
+    def driving(self) -> Iterator[None]:
+        # With this off, gdb keeps no breakpoint or watchpoint in rr while the target is stopped.
+        with gdb.with_parameter("breakpoint always-inserted", False):
+            yield
+
+    def show(self, thread: int) -> None:
+        gdb.execute("maint flush register-cache", to_string=True)
+        gdb.execute("maint flush dcache", to_string=True)
+        selected = gdb.selected_thread()
+        if not selected or selected.ptid[1] != thread:
+            with gdb.with_parameter("print thread-events", False):
+                threads = gdb.selected_inferior().threads()
+            next(each for each in threads if each.ptid[1] == thread).switch()
+
+    def event_number(self, event: int) -> int:
+        return event - 1

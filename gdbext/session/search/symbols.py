@@ -1,0 +1,116 @@
+"""Turns the core's stacks of return addresses into frames with names, lines and inlined calls."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import gdb
+
+from ...report.stacks import Frame, Stack
+from .. import functions
+
+MAX_FRAMES = 2048
+
+
+def _without_parameters(name: str) -> str:
+    """As gdb names a C++ frame."""
+    end = name.rfind(")")
+    if end < 0 or name[end + 1 :].strip(" &").replace("const", "").replace("volatile", "").strip():
+        return name
+    depth = 0
+    for at in range(end, 0, -1):
+        depth += (name[at] == ")") - (name[at] == "(")
+        if not depth:
+            return name[:at]
+    return name
+
+
+def _frame(pc: int, name: str | None, symtab: gdb.Symtab | None, line: int) -> Frame:
+    frame: dict[str, Any] = {"pc": f"{pc:#x}", "function": name, "file": None, "line": None}
+    if symtab and line:
+        frame |= {"file": symtab.filename, "line": line, "fullname": symtab.fullname()}
+    return frame
+
+
+class Stacks:
+    """gdb unwinds only where it may know more: a call not seen before, which may hide tail calls,
+    and a stack that the core could not follow to its end."""
+
+    def __init__(self) -> None:
+        self._pcs: dict[int, list[int]] = {}
+        self._stacks: dict[int, Stack] = {}
+        self._tail_calls: dict[tuple[int, int], list[int]] = {}
+        self._names: dict[int, str | None] = {}
+        self._frames_at = functools.cache(self._expand)
+
+    def note(self, number: int, pcs: list[int], complete: bool, show: Callable[[], None]) -> None:
+        calls = list(zip(pcs, pcs[1:], strict=False))
+        if not complete or not calls or any(call not in self._tail_calls for call in calls):
+            show()
+            pcs = pcs + self._learn(pcs, complete)
+        full = pcs[:1]
+        for call in zip(pcs, pcs[1:], strict=False):
+            full += [*self._tail_calls.get(call, ()), call[1]]
+        self._pcs[number] = full
+
+    def _learn(self, pcs: list[int], complete: bool) -> list[int]:
+        """Notes what gdb sees between the core's frames, and gives what it sees beyond them."""
+        seen: list[int] = []
+        between: list[int] = []
+        frame: gdb.Frame | None = gdb.newest_frame()
+        agreed = True
+        with gdb.with_parameter("backtrace limit", None):
+            while frame and len(seen) < MAX_FRAMES:
+                kind = frame.type()
+                # A store that has just been made is given the address that it was made at.
+                pc = frame.pc() if seen else pcs[0]
+                if kind != gdb.INLINE_FRAME:
+                    self._names.setdefault(pc, frame.name())
+                if kind == gdb.TAILCALL_FRAME:
+                    between.append(pc)
+                elif kind != gdb.INLINE_FRAME:
+                    agreed &= len(seen) >= len(pcs) or pcs[len(seen)] == pc
+                    if seen:
+                        self._tail_calls[seen[-1], pc] = between
+                    seen.append(pc)
+                    between = []
+                try:
+                    frame = frame.older()
+                except gdb.error:
+                    break
+        for call in zip(pcs, pcs[1:], strict=False):
+            self._tail_calls.setdefault(call, [])
+        return seen[len(pcs) :] if agreed and not complete else []
+
+    def _expand(self, pc: int, innermost: bool) -> Stack:
+        address = pc if innermost else pc - 1
+        place = gdb.find_pc_line(address)
+        symtab, line = place.symtab, place.line
+        frames = []
+        block = gdb.current_progspace().block_for_pc(address)
+        while block:
+            if function := block.function:
+                frames.append(_frame(pc, _without_parameters(function.name), symtab, line))
+                # For an inlined function, these are the place of the call.
+                symtab, line = function.symtab, function.line
+                if not block.superblock or block.superblock.is_static:
+                    break
+            block = block.superblock
+        return frames or [_frame(pc, self._name(pc, address), symtab, line)]
+
+    def _name(self, pc: int, address: int) -> str | None:
+        if name := self._names.get(pc):
+            return name
+        function = functions.at(address)
+        return function.name if function else None
+
+    def frames(self, number: int) -> Stack:
+        """Innermost first. As in `bt`, it ends at main."""
+        if number not in self._stacks:
+            stack: Stack = []
+            for depth, pc in enumerate(self._pcs[number]):
+                stack += self._frames_at(pc, not depth)
+                if stack[-1]["function"] == "main":
+                    break
+            self._stacks[number] = stack
+        return self._stacks[number]

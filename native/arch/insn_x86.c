@@ -1,0 +1,274 @@
+/* x86 and x86-64: control flow, memory accesses and written registers.
+ *
+ * capstone's `access` flags are wrong for most vector stores (4.0.2 and 5.0), so an access is
+ * judged by the operand's position and the mnemonic. */
+#include "arch/insn_x86.h"
+
+#include <string.h>
+
+#include "vector.h"
+
+/* In encoding order: ax, cx, dx, bx, sp, bp, si, di. That is DWARF's order on 32-bit x86. */
+enum { AX, CX, DX, BX, SP, BP, SI, DI };
+
+static unsigned general(const struct arch *arch, unsigned encoding) {
+  static const uint8_t dwarf64[] = {0, 2, 1, 3, 7, 6, 4, 5};
+  return arch->word_size == 8 && encoding < 8 ? dwarf64[encoding] : encoding;
+}
+
+static struct x86_part register_part(const struct arch *arch, x86_reg reg) {
+  static const x86_reg names[8][5] = {
+      {X86_REG_AL, X86_REG_AX, X86_REG_EAX, X86_REG_RAX, X86_REG_AH},
+      {X86_REG_CL, X86_REG_CX, X86_REG_ECX, X86_REG_RCX, X86_REG_CH},
+      {X86_REG_DL, X86_REG_DX, X86_REG_EDX, X86_REG_RDX, X86_REG_DH},
+      {X86_REG_BL, X86_REG_BX, X86_REG_EBX, X86_REG_RBX, X86_REG_BH},
+      {X86_REG_SPL, X86_REG_SP, X86_REG_ESP, X86_REG_RSP},
+      {X86_REG_BPL, X86_REG_BP, X86_REG_EBP, X86_REG_RBP},
+      {X86_REG_SIL, X86_REG_SI, X86_REG_ESI, X86_REG_RSI},
+      {X86_REG_DIL, X86_REG_DI, X86_REG_EDI, X86_REG_RDI},
+  };
+  static const struct {
+    x86_reg first;
+    uint8_t count, place, size;
+  } families[] = {
+      {X86_REG_R8B, 8, 8, 1},
+      {X86_REG_R8W, 8, 8, 2},
+      {X86_REG_R8D, 8, 8, 4},
+      {X86_REG_R8, 8, 8, 8},
+      {X86_REG_XMM0, 32, PLACE_VECTOR, 16},
+      {X86_REG_YMM0, 32, PLACE_VECTOR, 32},
+      {X86_REG_ZMM0, 32, PLACE_VECTOR, 64},
+  };
+  if (reg == X86_REG_INVALID) return (struct x86_part){.place = PLACE_NONE};
+  for (unsigned i = 0; i < COUNT_OF(families); i++)
+    if ((unsigned)(reg - families[i].first) < families[i].count)
+      return (struct x86_part){.place = families[i].place + (reg - families[i].first),
+                               .size = families[i].size};
+  for (unsigned i = 0; i < 8; i++)
+    for (unsigned j = 0; j < 5; j++)
+      if (names[i][j] == reg)
+        return (struct x86_part){.place = general(arch, i), .byte = j / 4, .size = 1 << j % 4};
+  return (struct x86_part){.place = PLACE_NONE};
+}
+
+bool x86_named(const char *name, const char *names) {
+  while (*names) {
+    size_t length = strcspn(names, " *");
+    bool prefix = names[length] == '*';
+    if (*name == *names && !strncmp(name, names, length) && (prefix || !name[length])) return true;
+    names += length + strspn(names + length, " *");
+  }
+  return false;
+}
+
+static struct operand memory_operand(const struct arch *arch, const struct insn *insn,
+                                     const cs_x86_op *op) {
+  struct operand operand = {
+      .displacement = op->mem.disp,
+      .size = op->size ? op->size : 1,
+      .base = register_part(arch, op->mem.base).place,
+      .index = register_part(arch, op->mem.index).place,
+      .scale = op->mem.scale,
+      .thread_local = op->mem.segment == (arch->word_size == 8 ? X86_REG_FS : X86_REG_GS),
+  };
+  if (op->mem.base == X86_REG_RIP) operand.displacement += insn->address + insn->size;
+  operand.unknowable = (operand.index != REGISTER_NONE && operand.index >= PLACE_VECTOR) ||
+                       op->mem.segment == (arch->word_size == 8 ? X86_REG_GS : X86_REG_FS);
+  if (operand.unknowable) operand.index = REGISTER_NONE;
+  return operand;
+}
+
+static struct operand at_register(unsigned reg, int displacement, unsigned size) {
+  return (struct operand){
+      .displacement = displacement, .size = size, .base = reg, .index = REGISTER_NONE};
+}
+
+/* Whether the first operand is only read. */
+static bool leaves_first_operand(const struct x86_parts *parts) {
+  if (parts->name[0] == 'f')
+    return !x86_named(parts->name, "fst* fist* fnst* fbstp fnsave fxsave*");
+  if (parts->count == 1 && x86_named(parts->name, "mul imul div idiv")) return true;
+  return x86_named(parts->name, "cmp test bt push call jmp lcall ljmp ptest vptest vtestp* comis* "
+                                "vcomis* ucomis* vucomis* ldmxcsr vldmxcsr xrstor* pcmpestr* "
+                                "pcmpistr* vpcmpestr* vpcmpistr* verr verw");
+}
+
+/* movs, stos and lods, whose mnemonics clash with SSE's. */
+static bool summarise_string(const struct arch *arch, const cs_insn *decoded, struct insn *insn) {
+  const cs_x86 *x86 = &decoded->detail->x86;
+  unsigned opcode = x86->opcode[0] & ~1U;
+  bool moves = opcode == 0xa4, stores = opcode == 0xaa, loads = opcode == 0xac;
+  bool compares = opcode == 0xa6, scans = opcode == 0xae;
+  if (!(moves || stores || loads || compares || scans) || !x86->op_count) return false;
+  unsigned size = x86->operands[0].size;
+  /* capstone misses an operand-size prefix that comes before rep. */
+  if (size == 4 && memchr(decoded->bytes, 0x66, decoded->size)) size = 2;
+  unsigned si = general(arch, SI), di = general(arch, DI), ax = general(arch, AX);
+  insn->string = true;
+  if (moves || loads || compares) {
+    insn->load = at_register(si, 0, size);
+    insn_add_adjustment(insn, si, size, REGISTER_NONE);
+  }
+  if (!loads) insn_add_adjustment(insn, di, size, REGISTER_NONE);
+  if (scans) insn->load = at_register(di, 0, size);
+  if (moves || stores) {
+    insn->store = at_register(di, 0, size);
+    insn_add_move(insn, PLACE_MEMORY, 0, moves ? PLACE_MEMORY : ax, 0, size);
+  }
+  if (loads) {
+    insn->written |= place_bit(ax);
+    insn_add_move(insn, ax, 0, PLACE_MEMORY, 0, size);
+  }
+  if (memchr(decoded->bytes, 0xf3, decoded->size) || memchr(decoded->bytes, 0xf2, decoded->size)) {
+    insn->counter = general(arch, CX);
+    insn->written |= place_bit(insn->counter);
+  }
+  return true;
+}
+
+static void summarise_flow(csh handle, const cs_insn *decoded, const struct x86_parts *parts,
+                           struct insn *insn) {
+  if (x86_named(parts->name, "syscall sysenter int"))
+    insn->flow = FLOW_SYSCALL;
+  else if (x86_named(parts->name, "ud2* hlt int3"))
+    insn->flow = FLOW_TRAP;
+  else if (cs_insn_group(handle, decoded, CS_GRP_RET))
+    insn->flow = FLOW_RETURN;
+  else if (cs_insn_group(handle, decoded, CS_GRP_CALL))
+    insn->flow = FLOW_CALL;
+  else if (x86_named(parts->name, "jmp ljmp"))
+    insn->flow = FLOW_JUMP;
+  else if (x86_named(parts->name, "j* loop*"))
+    insn->flow = FLOW_BRANCH;
+  bool transfers = insn->flow >= FLOW_BRANCH && insn->flow <= FLOW_CALL;
+  if (transfers && parts->count == 1 && parts->part[0].immediate)
+    insn->target = parts->part[0].value;
+}
+
+/* push, pop and the others that move the stack pointer by themselves. */
+static bool summarise_stack(const struct arch *arch, const struct x86_parts *parts,
+                            struct insn *insn) {
+  const int word = arch->word_size;
+  const struct x86_part *first = parts->part;
+  if (insn->flow == FLOW_CALL || x86_named(parts->name, "push pushf*")) {
+    insn->store = at_register(arch->sp, -word, word);
+    insn_add_adjustment(insn, arch->sp, -word, REGISTER_NONE);
+    if (insn->flow != FLOW_CALL && parts->count)
+      insn_add_move(insn, PLACE_MEMORY, 0, first->place, 0, word);
+  } else if (insn->flow == FLOW_RETURN || x86_named(parts->name, "pop popf*")) {
+    insn->load = at_register(arch->sp, 0, word);
+    bool pops_arguments = insn->flow == FLOW_RETURN && parts->count;
+    insn_add_adjustment(insn, arch->sp, word + (pops_arguments ? first->value : 0), REGISTER_NONE);
+    if (parts->count && !pops_arguments)
+      insn_add_move(insn, first->place, 0, PLACE_MEMORY, 0, word);
+  } else if (x86_named(parts->name, "leave")) {
+    insn->load = at_register(arch->fp, 0, word);
+    insn->written |= place_bit(arch->sp) | place_bit(arch->fp);
+    insn_add_move(insn, arch->fp, 0, PLACE_MEMORY, 0, word);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+static void summarise_adjustment(const struct arch *arch, const struct x86_parts *parts,
+                                 struct insn *insn) {
+  const struct x86_part *to = &parts->part[0], *by = &parts->part[1];
+  if (!parts->count || to->place >= REGISTER_LIMIT || to->size != arch->word_size) return;
+  int sign = x86_named(parts->name, "add inc") - x86_named(parts->name, "sub dec");
+  if (!sign) return;
+  if (parts->count == 1)
+    insn_add_adjustment(insn, to->place, sign, REGISTER_NONE);
+  else if (by->immediate)
+    insn_add_adjustment(insn, to->place, (int64_t)((uint64_t)by->value * sign), REGISTER_NONE);
+  else if (by->place < REGISTER_LIMIT && by->place != to->place)
+    insn_add_adjustment(insn, to->place, sign, by->place);
+}
+
+static void summarise(const struct arch *arch, csh handle, const cs_insn *decoded,
+                      struct insn *insn) {
+  const cs_x86 *x86 = &decoded->detail->x86;
+  const char *space = strrchr(decoded->mnemonic, ' ');
+  struct x86_parts parts = {.name = space ? space + 1 : decoded->mnemonic};
+  bool exchanges_itself = x86_named(parts.name, "xchg") && x86->operands[0].type == X86_OP_REG &&
+                          x86->operands[0].reg == x86->operands[1].reg;
+  insn->padding = exchanges_itself || x86_named(parts.name, "nop");
+  if (insn->padding || x86_named(parts.name, "prefetch* clflush* clwb endbr*") ||
+      summarise_string(arch, decoded, insn))
+    return;
+
+  const cs_x86_op *memory = NULL;
+  for (const cs_x86_op *op = x86->operands; op < x86->operands + x86->op_count; op++) {
+    struct x86_part part = {PLACE_NONE, 0, op->size, op->type == X86_OP_IMM, op->imm};
+    if (op->type == X86_OP_REG) {
+      if (op > x86->operands && op->reg >= X86_REG_K0 && op->reg <= X86_REG_K7) {
+        parts.masked = true;
+        continue;
+      }
+      part = register_part(arch, op->reg);
+    } else if (op->type == X86_OP_MEM) {
+      part.place = PLACE_MEMORY;
+      memory = op;
+    }
+    if (parts.count < COUNT_OF(parts.part)) parts.part[parts.count++] = part;
+  }
+
+  bool writes_first = parts.count && !leaves_first_operand(&parts);
+  bool writes_second = parts.count > 1 && x86_named(parts.name, "xchg xadd mulx");
+  if (writes_first) insn->written |= place_bit(parts.part[0].place);
+  if (writes_second) insn->written |= place_bit(parts.part[1].place);
+  for (unsigned i = 0; i < decoded->detail->regs_write_count; i++)
+    insn->written |= place_bit(register_part(arch, decoded->detail->regs_write[i]).place);
+  if (x86_named(parts.name, "cmpxchg* syscall sysenter int"))
+    insn->written |= place_bit(general(arch, AX));
+  if (x86_named(parts.name, "syscall")) insn->written |= place_bit(general(arch, CX)) | 1U << 11;
+  /* It clears only the halves that no value outlives. */
+  if (x86_named(parts.name, "vzeroupper")) insn->written = 0;
+
+  if (memory && x86_named(parts.name, "lea")) {
+    insn->computed_address = memory_operand(arch, insn, memory);
+    insn->computed_address.size = parts.part[0].size;
+  } else if (memory) {
+    bool first = parts.part[0].place == PLACE_MEMORY;
+    bool stored = first ? writes_first : writes_second && x86_named(parts.name, "xchg");
+    if (stored) insn->store = memory_operand(arch, insn, memory);
+    if (!stored || !x86_named(parts.name, "mov* vmov* set* pextr* vpextr* vextract* extractps"))
+      insn->load = memory_operand(arch, insn, memory);
+  }
+
+  summarise_flow(handle, decoded, &parts, insn);
+  if (summarise_stack(arch, &parts, insn)) return;
+  summarise_adjustment(arch, &parts, insn);
+  if (writes_first) x86_add_lanes(&parts, insn);
+}
+
+/* capstone 4 refuses some VEX and EVEX instructions (kmovd, in glibc's string routines). Their
+ * size follows from the prefix, and they write no register but the one that ModRM.reg names. */
+static bool guess(const struct arch *arch, const uint8_t *bytes, size_t size, struct insn *insn) {
+  if (size < 4) return false;
+  unsigned prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : bytes[0] == 0xc5 ? 2 : 0;
+  if (!prefix || size < prefix + 2) return false;
+  unsigned map = prefix == 2 ? 1 : bytes[1] & 7, opcode = bytes[prefix], modrm = bytes[prefix + 1];
+  unsigned mod = modrm >> 6, base = modrm & 7, length = prefix + 2;
+  if (mod != 3 && base == 4) {
+    if (size <= length) return false;
+    base = bytes[length++] & 7;
+  }
+  length += mod == 1 ? 1 : mod == 2 || (mod == 0 && base == 5) ? 4 : 0;
+  length += map == 3 || (map == 1 && ((opcode & 0xfc) == 0x70 || (opcode & 0xf8) == 0xc0));
+  if (length > size) return false;
+  unsigned reg = (modrm >> 3 & 7) | (arch->word_size == 8 && !(bytes[1] & 0x80) ? 8 : 0);
+  insn->size = length;
+  if (prefix == 4)
+    insn->written = place_bit(PLACE_VECTOR + reg + (bytes[1] & 0x10 ? 0 : 16));
+  else
+    insn->written = place_bit(general(arch, reg));
+  return true;
+}
+
+#define RESULTS(second) (1 | 1 << (second) | UINT64_C(3) << PLACE_VECTOR)
+
+const struct insn_backend x86_64_backend = {
+    CS_ARCH_X86, CS_MODE_64, {RESULTS(1), 1, 1, false}, summarise, guess};
+const struct insn_backend x86_backend = {
+    CS_ARCH_X86, CS_MODE_32, {RESULTS(2), 1, 1, false}, summarise, guess};

@@ -1,0 +1,169 @@
+#include "copy/code.h"
+
+enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_TABLE_ENTRIES = 1024, LOOP_REACH = 96, PAGE = 4096 };
+
+static void function_destroy(struct function *function) {
+  vector_deinit(&function->insns);
+  vector_deinit(&function->edges);
+  free(function);
+}
+
+void code_forget(struct code *code) {
+  for (size_t i = 0; i < code->functions.count; i++) function_destroy(code->functions.items[i]);
+  vector_deinit(&code->functions);
+}
+
+bool code_insn_at(struct code *code, uint64_t address, struct insn *insn) {
+  uint8_t bytes[INSN_MAX_SIZE];
+  size_t size = sizeof bytes;
+  if (memory_read(code->memory, address, bytes, size) != READ_OK) {
+    size = PAGE - address % PAGE;
+    if (size > sizeof bytes || memory_read(code->memory, address, bytes, size) != READ_OK)
+      return false;
+  }
+  return decoder_decode(code->decoder, bytes, size, address, insn);
+}
+
+const struct insn *function_insn(const struct function *function, uint64_t address) {
+  size_t low = 0, high = function->insns.count;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    const struct insn *insn = &function->insns.items[middle];
+    if (address - insn->address < insn->size) return insn;
+    if (address < insn->address)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return NULL;
+}
+
+const struct edge *function_edges(const struct function *function, const struct insn *insn,
+                                  size_t *count) {
+  size_t to = insn - function->insns.items, low = 0, high = function->edges.count;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (function->edges.items[middle].to < to)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  for (*count = 0; low + *count < function->edges.count; ++*count)
+    if (function->edges.items[low + *count].to != to) break;
+  return *count ? &function->edges.items[low] : NULL;
+}
+
+bool function_loops_at(const struct function *function, const struct insn *insn) {
+  const struct insn *end = function->insns.items + function->insns.count;
+  for (const struct insn *later = insn; later < end && later < insn + LOOP_REACH; later++) {
+    bool jumps = later->flow == FLOW_BRANCH || later->flow == FLOW_JUMP;
+    const struct insn *head = jumps ? function_insn(function, later->target) : NULL;
+    if (head && head <= insn && later - head < LOOP_REACH) return true;
+    if (later->flow == FLOW_RETURN) break;
+  }
+  return false;
+}
+
+static bool is_switch(const struct insn *insn) {
+  bool through_pointer = insn->load.size && insn->load.index == REGISTER_NONE;
+  return insn->flow == FLOW_JUMP && !insn->target && !through_pointer;
+}
+
+/* False if the target is not an instruction of the function, or memory runs out. */
+static bool add_edge(struct function *function, const struct insn *from, uint64_t target) {
+  const struct insn *to = function_insn(function, target), *first = function->insns.items;
+  return to && to->address == target &&
+         vector_push(&function->edges, (struct edge){to - first, from - first});
+}
+
+/* A switch's table holds addresses, or 32-bit offsets from the table's own address. */
+static void add_table(struct code *code, struct function *function, const struct insn *jump) {
+  const struct insn *lea = jump;
+  while (lea > function->insns.items && jump - lea < 8 &&
+         !(lea->computed_address.size && lea->computed_address.base == REGISTER_NONE))
+    lea--;
+  bool absolute = jump->load.size && jump->load.base == REGISTER_NONE;
+  if (!absolute && !lea->computed_address.size) return;
+  uint64_t table = absolute ? jump->load.displacement : lea->computed_address.displacement;
+  size_t size = absolute ? code->arch->word_size : 4;
+  for (size_t i = 0; i < MAX_TABLE_ENTRIES; i++) {
+    uint8_t bytes[8];
+    if (memory_read(code->memory, table + i * size, bytes, size) != READ_OK) return;
+    uint64_t entry = arch_integer(code->arch, bytes, size);
+    if (!add_edge(function, jump, absolute ? entry : table + (int32_t)entry)) return;
+  }
+}
+
+static int by_destination(const void *a, const void *b) {
+  const struct edge *x = a, *y = b;
+  return x->to != y->to ? (x->to > y->to) - (x->to < y->to)
+                        : (x->from > y->from) - (x->from < y->from);
+}
+
+static void sort_edges(struct function *function) {
+  if (function->edges.count)
+    qsort(function->edges.items, function->edges.count, sizeof(struct edge), by_destination);
+}
+
+/* Code that nothing is seen to reach must be reached by one of the computed jumps. */
+static void adopt_orphans(struct function *function) {
+  const struct insn *first = function->insns.items, *end = first + function->insns.count;
+  VECTOR(uint64_t) orphans = {0};
+  bool reached = true;
+  for (const struct insn *insn = first; insn < end; insn++) {
+    size_t count;
+    reached |= function_edges(function, insn, &count) != NULL;
+    if (!reached && !insn->padding) reached = vector_push(&orphans, insn->address);
+    reached &= insn_falls_through(insn);
+  }
+  for (const struct insn *insn = first; insn < end; insn++)
+    for (size_t i = 0; is_switch(insn) && i < orphans.count && i < MAX_TABLE_ENTRIES; i++)
+      add_edge(function, insn, orphans.items[i]);
+  vector_deinit(&orphans);
+}
+
+static bool decode_function(struct code *code, struct function *function) {
+  size_t size = function->end - function->start;
+  uint8_t *bytes = malloc(size);
+  bool decoded = bytes && memory_read(code->memory, function->start, bytes, size) == READ_OK;
+  for (size_t at = 0; decoded && at < size;) {
+    struct insn insn;
+    decoded = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &insn) &&
+              vector_push(&function->insns, insn);
+    at += insn.size;
+  }
+  free(bytes);
+  if (!decoded) return false;
+
+  for (size_t i = 0; i < function->insns.count; i++) {
+    const struct insn *insn = &function->insns.items[i];
+    if (is_switch(insn))
+      add_table(code, function, insn);
+    else if (insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP)
+      add_edge(function, insn, insn->target);
+  }
+  sort_edges(function);
+  adopt_orphans(function);
+  sort_edges(function);
+  return true;
+}
+
+const struct function *code_function(struct code *code, uint64_t address) {
+  struct function *function = NULL;
+  for (size_t i = code->functions.count; i-- && !function;) {
+    struct function *known = code->functions.items[i];
+    if (address >= known->start && address < known->end) function = known;
+  }
+  uint64_t start, end;
+  if (!function && code->modules.function(code->modules.context, address, &start, &end) &&
+      address >= start && address < end && end - start <= MAX_FUNCTION_SIZE &&
+      vector_reserve(&code->functions, code->functions.count + 1)) {
+    function = calloc(1, sizeof *function);
+    if (!function) return NULL;
+    *function = (struct function){.start = start, .end = end};
+    /* One that cannot be decoded is kept empty, so that it is not tried again. */
+    if (!decode_function(code, function)) vector_deinit(&function->insns);
+    code->functions.items[code->functions.count++] = function;
+  }
+  return function && function->insns.count ? function : NULL;
+}

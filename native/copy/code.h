@@ -1,0 +1,57 @@
+/* The engine's own machine code, decoded a function at a time, with each instruction's
+ * predecessors. */
+#ifndef JITSRC_COPY_CODE_H
+#define JITSRC_COPY_CODE_H
+
+#include "arch/insn.h"
+#include "vector.h"
+
+struct edge {
+  uint32_t to, from; /* Indices of instructions. */
+};
+
+struct function {
+  uint64_t start, end;
+  VECTOR(struct insn) insns;
+  VECTOR(struct edge) edges; /* Jumps, sorted by `to`. */
+};
+
+/* What the analysis needs to know of the target's modules. */
+struct modules {
+  /* The bounds of the function around an address. */
+  bool (*function)(void *context, uint64_t address, uint64_t *start, uint64_t *end);
+  void *context;
+};
+
+struct code {
+  const struct arch *arch;
+  struct decoder *decoder;
+  const struct memory *memory;
+  struct modules modules;
+  VECTOR(struct function *) functions;
+};
+
+/* Frees every function. The rest is borrowed, and `code` can be used again. */
+void code_forget(struct code *code);
+
+/* NULL where no module describes one, as in generated code. It lasts until code_forget. */
+const struct function *code_function(struct code *code, uint64_t address);
+
+/* The instruction that holds `address`, or NULL. */
+const struct insn *function_insn(const struct function *function, uint64_t address);
+
+/* The jumps to an instruction. */
+const struct edge *function_edges(const struct function *function, const struct insn *insn,
+                                  size_t *count);
+
+static inline bool insn_falls_through(const struct insn *insn) {
+  return insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN && insn->flow != FLOW_TRAP;
+}
+
+/* Whether the instruction lies in a short loop of its function. */
+bool function_loops_at(const struct function *function, const struct insn *insn);
+
+/* Decodes one instruction anywhere, as the memory is now. */
+bool code_insn_at(struct code *code, uint64_t address, struct insn *insn);
+
+#endif

@@ -1,0 +1,16 @@
+/* Writes by system calls. */
+#ifndef JITSRC_HISTORY_KERNEL_H
+#define JITSRC_HISTORY_KERNEL_H
+
+#include "history/views.h"
+
+/* The write or remapping that began a leg, which lies before `before`. The history keeps it. */
+enum status kernel_write(struct history *history, struct range range, const struct leg *leg,
+                         const struct moment *before, struct write **write);
+
+/* What the system call that a watchpoint has stopped before did to the range, where the index does
+ * not say. The write is the caller's. It is NULL if the call left the range alone, and then the
+ * target is where it was, without its traps. */
+enum status kernel_examine(struct history *history, struct range range, struct write **write);
+
+#endif

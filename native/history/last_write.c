@@ -1,0 +1,221 @@
+/* Finds the last write to a range: from what is remembered, else by running back to it. */
+#include "history/kernel.h"
+#include "history/views.h"
+
+/* Stops at a leg's first system call that turn out to be other calls of the same routine. */
+enum { MAX_FALSE_BOUNDS = 3 };
+
+struct hunt {
+  struct history *history;
+  struct range range;
+  const struct leg *leg;
+  struct moment start;        /* Where each run back begins. */
+  const struct moment *floor; /* May be NULL. */
+  bool hit_edge;
+};
+
+/* Makes the store at the present stop into a write, and leaves the target just after it. */
+static enum status capture(struct history *history, const struct insn *insn, enum write_kind kind,
+                           struct range written, struct write **found) {
+  struct timeline *timeline = &history->timeline;
+  struct write *write;
+  TRY(history_new_write(history, &timeline->here, insn, kind, written, &write));
+  enum status status = timeline_anchor(timeline, &write->at);
+  if (status == STATUS_OK) status = timeline_step(timeline, FORWARD);
+  if (status != STATUS_OK) {
+    write_destroy(write);
+    return status;
+  }
+  read_loosely(history->code.memory, write->address, write_after(write), write->size);
+  *found = write;
+  return STATUS_OK;
+}
+
+/* Looks at the access that a watchpoint has stopped before. `rearm` says to set the traps anew. */
+static enum status examine(struct hunt *hunt, struct write **found, bool *rearm) {
+  struct history *history = hunt->history;
+  struct timeline *timeline = &history->timeline;
+  const struct stop *here = &timeline->here;
+  struct insn insn;
+  bool decoded = code_insn_at(&history->code, here->registers.pc, &insn);
+  if (decoded && insn.flow == FLOW_SYSCALL) {
+    bool indexed = timeline->index && !hunt->leg->hides_calls;
+    *rearm = !indexed;
+    return indexed ? STATUS_OK : kernel_examine(history, hunt->range, found);
+  }
+
+  uint64_t address;
+  struct range written;
+  if (decoded && operand_address(history->code.arch, &insn.store, &here->registers, &address)) {
+    if (views_store(history, &hunt->leg->views, hunt->range, here, address, insn.store.size,
+                    &written))
+      return capture(history, &insn, WRITE_STORE, written, found);
+    /* An instruction that saves the processor's state stores more than capstone says. */
+    if (insn_lane(&insn, PLACE_MEMORY, 0) || insn.flow == FLOW_CALL) return STATUS_OK;
+  } else if (decoded && insn.operation && !insn.store.size) {
+    *rearm = history_note_load(history, &insn);
+    return STATUS_OK;
+  }
+
+  /* It cannot be told from the instruction, so see whether the bytes change. */
+  written = hunt->range;
+  written.address = hunt->leg->views.addresses[0];
+  struct write *write;
+  TRY(capture(history, NULL, WRITE_OPAQUE, written, &write));
+  struct moment at = write->at;
+  if (memcmp(write_before(write) + MARGIN, write_after(write), write->size) != 0) {
+    *found = write;
+    return STATUS_OK;
+  }
+  write_destroy(write);
+  *rearm = true;
+  return timeline_go(timeline, &at);
+}
+
+/* Runs back from `from` to the last store that the traps see. `found` is the caller's to free. */
+static enum status run_back(struct hunt *hunt, const struct moment *from, struct trap *traps,
+                            unsigned count, struct write **found) {
+  struct history *history = hunt->history;
+  struct timeline *timeline = &history->timeline;
+  const struct stretch *first = &hunt->leg->first;
+  TRY(timeline_go(timeline, from));
+
+  /* A new mapping is a hit in itself. For the rest, rr must be told where to give up. */
+  struct trap bound = {TRAP_BREAK, first->pc, .size = 0};
+  bool hits_by_itself = first->change != CHANGE_VIEWS && first->change != CHANGE_WRITTEN;
+  bool bounded = !hits_by_itself && first->syscall && !first->buffered &&
+                 timeline_seconds(timeline, 0, first->begin) > FAR_SECONDS;
+  unsigned false_bounds = 0;
+  bool rearm = true;
+  for (*found = NULL; !*found;) {
+    if (rearm) {
+      timeline_remove_traps(timeline);
+      for (unsigned i = 0; i < count; i++) traps[i].filter = history_load_filter(history);
+      TRY(views_watch(history, traps, count, 0));
+      if (bounded) timeline_add_trap(timeline, &bound);
+      rearm = false;
+    }
+    TRY(timeline_resume(timeline, BACKWARD));
+    const struct stop *here = &timeline->here;
+    if (here->event <= first->begin) break;
+    if (here->reason == STOP_EDGE) {
+      hunt->hit_edge = true;
+      break;
+    }
+    if (here->reason == STOP_BREAK && here->event == first->begin + 1) break;
+    if (here->reason == STOP_BREAK && ++false_bounds == MAX_FALSE_BOUNDS) {
+      timeline_remove_trap(timeline, &bound);
+      bounded = false;
+    }
+    if (here->reason == STOP_WATCH) TRY(examine(hunt, found, &rearm));
+  }
+  timeline_remove_traps(timeline);
+  return STATUS_OK;
+}
+
+/* Keeps the later of two stores in `latest`. `other` was found by `traps`. */
+static enum status keep_later(struct hunt *hunt, struct write **latest, struct write *other,
+                              struct trap *traps, unsigned count) {
+  enum order order = !*latest ? EARLIER : moment_order(&(*latest)->at, &other->at);
+  enum status status = STATUS_OK;
+  if (order == UNORDERED) {
+    struct write *again = NULL;
+    status = run_back(hunt, &(*latest)->at, traps, count, &again);
+    order = again && moment_order(&again->at, &other->at) == SAME ? LATER : EARLIER;
+    write_destroy(again);
+  }
+  write_destroy(order == EARLIER ? *latest : other);
+  if (order == EARLIER) *latest = other;
+  return status;
+}
+
+/* When debug registers run short, it takes a pass for each handful. */
+static enum status run_back_in_passes(struct hunt *hunt, struct write **latest) {
+  struct timeline *timeline = &hunt->history->timeline;
+  struct trap traps[MAX_COVER];
+  unsigned count = 0, done = 0;
+  do {
+    if (!timeline->watch_limit) return STATUS_NO_REGISTERS;
+    if (!done)
+      count = views_cover(hunt->history, &hunt->leg->views, hunt->range.cells.size,
+                          timeline->watch_limit, traps);
+    unsigned handful = count - done < timeline->watch_limit ? count - done : timeline->watch_limit;
+    unsigned limit = timeline->watch_limit;
+    struct write *found = NULL;
+    enum status status = run_back(hunt, &hunt->start, traps + done, handful, &found);
+    if (status == STATUS_NO_REGISTERS && timeline->watch_limit < limit) continue;
+    TRY(status);
+    if (found) TRY(keep_later(hunt, latest, found, traps + done, handful));
+    done += handful;
+  } while (done < count);
+  return STATUS_OK;
+}
+
+static enum status search_leg(struct hunt *hunt, const struct moment *before, struct moment cursor,
+                              struct write **found) {
+  struct history *history = hunt->history;
+  struct timeline *timeline = &history->timeline;
+  struct moment begin = moment_ending(hunt->leg->first.begin);
+  *found = spans_last_write(&history->spans, hunt->range.cells, &cursor);
+  if (*found && (*found)->at.event <= begin.event) *found = NULL, cursor = begin;
+  enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
+  if (*found || cursor.event <= begin.event || floor == EARLIER || floor == SAME) return STATUS_OK;
+
+  hunt->start = cursor;
+  if (!cursor.thread) {
+    TRY(history->skip_protected ? timeline_go_after(timeline, cursor.event, before)
+                                : timeline_go(timeline, before));
+    hunt->start = timeline_now(timeline);
+    TRY(timeline_anchor(timeline, &hunt->start));
+  }
+  struct span span = {.cells = hunt->range.cells, .from = begin, .to = cursor};
+  /* Stores after the cursor, to views that are still there, belong to a later question. */
+  for (;;) {
+    enum status status = run_back_in_passes(hunt, found);
+    if (status != STATUS_OK) write_destroy(*found);
+    TRY(status);
+    if (!*found || (*found)->at.event <= cursor.event) break;
+    hunt->start = (*found)->at;
+    write_destroy(*found);
+    *found = NULL;
+  }
+  if (*found && (*found)->kind != WRITE_STORE) return history_keep(history, *found);
+  if (hunt->hit_edge && !*found) return STATUS_OK;
+  if (*found) {
+    if (!vector_push(&span.writes, *found)) return write_destroy(*found), STATUS_NO_MEMORY;
+    /* Nothing else says that the two are in order, if they are in one tick. */
+    (*found)->at.run = span.to.run = ++timeline->runs;
+    span.to.step = 1;
+    span.from = (*found)->at;
+  }
+  return spans_add(&history->spans, &span);
+}
+
+enum status history_last_write(struct history *history, struct range range,
+                               const struct moment *before, const struct moment *floor,
+                               struct finding *finding) {
+  *finding = (struct finding){0};
+  struct moment cursor = *before;
+  for (;;) {
+    struct leg leg;
+    leg_before(history, range, cursor.event, &leg);
+    finding->stretch = leg.first;
+    if (leg.foreign_pid) finding->foreign_pid = leg.foreign_pid;
+    struct hunt hunt = {history, range, &leg, .floor = floor};
+    if (leg.end < cursor.event) cursor = moment_ending(leg.end);
+    if (leg.views.count) TRY(search_leg(&hunt, before, cursor, &finding->write));
+    if (finding->write) return STATUS_OK;
+    if (!history->timeline.index || (floor && floor->event > leg.first.begin)) return STATUS_OK;
+
+    switch (leg.first.change) {
+    case CHANGE_VIEWS: break;
+    case CHANGE_ZEROED: finding->ending = FOUND_ZEROED; return STATUS_OK;
+    case CHANGE_FILE: finding->ending = FOUND_FILE; return STATUS_OK;
+    case CHANGE_FORKED: finding->ending = FOUND_FORK; return STATUS_OK;
+    case CHANGE_MOVED:
+    case CHANGE_WRITTEN: return kernel_write(history, range, &leg, before, &finding->write);
+    }
+    if (hunt.hit_edge) return STATUS_OK;
+    cursor = moment_ending(leg.first.begin);
+  }
+}

@@ -1,0 +1,207 @@
+#include "history/timeline.h"
+
+#include <stdio.h>
+
+#define EACH_ANCHOR(anchor, timeline)                                                              \
+  for (struct anchor * (anchor) = (timeline)->anchors;                                             \
+       (anchor) < (timeline)->anchors + TIMELINE_ANCHORS; (anchor)++)
+
+enum status timeline_fail(struct timeline *timeline, const char *why) {
+  snprintf(timeline->target->failure, sizeof timeline->target->failure, "%s", why);
+  return STATUS_FAILED;
+}
+
+static enum status moved(struct timeline *timeline, enum status status) {
+  timeline->astray = status != STATUS_OK;
+  return status;
+}
+
+enum status timeline_begin(struct timeline *timeline, int32_t thread) {
+  struct target *target = timeline->target;
+  timeline->watch_limit = MAX_WATCHES;
+  return moved(timeline, target->operations->acquire(target, thread, &timeline->here));
+}
+
+enum status timeline_lend(struct timeline *timeline) {
+  return timeline->target->operations->lend(timeline->target);
+}
+
+enum status timeline_resume(struct timeline *timeline, enum direction direction) {
+  struct target *target = timeline->target;
+  return moved(timeline, target->operations->resume(target, direction, &timeline->here));
+}
+
+enum status timeline_step(struct timeline *timeline, enum direction direction) {
+  struct target *target = timeline->target;
+  return moved(timeline, target->operations->step(target, direction, &timeline->here));
+}
+
+enum status timeline_add_trap(struct timeline *timeline, const struct trap *trap) {
+  return timeline->target->operations->add_trap(timeline->target, trap);
+}
+
+void timeline_remove_trap(struct timeline *timeline, const struct trap *trap) {
+  timeline->target->operations->remove_trap(timeline->target, trap);
+}
+
+void timeline_remove_traps(struct timeline *timeline) {
+  timeline->target->operations->remove_traps(timeline->target);
+}
+
+struct moment timeline_now(const struct timeline *timeline) {
+  struct moment now = moment_at(timeline->target->arch, &timeline->here, NULL);
+  now.at_end = timeline->here.reason == STOP_EDGE;
+  return now;
+}
+
+double timeline_seconds(const struct timeline *timeline, uint64_t from, uint64_t to) {
+  if (!timeline->index) return 0;
+  return trace_index_seconds(timeline->index, to) - trace_index_seconds(timeline->index, from);
+}
+
+static struct anchor *anchor_at(struct timeline *timeline, const struct moment *moment) {
+  EACH_ANCHOR(anchor, timeline) {
+    if (!anchor->checkpoint || moment_order(&anchor->moment, moment) != SAME) continue;
+    anchor->used = ++timeline->clock;
+    return anchor;
+  }
+  return NULL;
+}
+
+static void drop(struct timeline *timeline, struct anchor *anchor) {
+  if (anchor->checkpoint)
+    timeline->target->operations->discard(timeline->target, anchor->checkpoint);
+  *anchor = (struct anchor){0};
+}
+
+enum status timeline_anchor(struct timeline *timeline, const struct moment *moment) {
+  if (anchor_at(timeline, moment)) return STATUS_OK;
+  struct anchor *slot = NULL;
+  EACH_ANCHOR(anchor, timeline) {
+    if (!anchor->pinned && (!slot || anchor->used < slot->used)) slot = anchor;
+  }
+  drop(timeline, slot);
+  *slot = (struct anchor){.moment = *moment, .used = ++timeline->clock};
+  return timeline->target->operations->save(timeline->target, &slot->checkpoint);
+}
+
+void timeline_pin(struct timeline *timeline, const struct moment *moment) {
+  struct anchor *chosen = anchor_at(timeline, moment);
+  EACH_ANCHOR(anchor, timeline) { anchor->pinned = anchor == chosen; }
+}
+
+void timeline_drop_anchors(struct timeline *timeline, bool all, const struct moment *keep,
+                           size_t count) {
+  EACH_ANCHOR(anchor, timeline) {
+    bool kept = anchor->pinned;
+    for (size_t i = 0; i < count; i++) kept |= moment_order(&anchor->moment, &keep[i]) == SAME;
+    if (all || !kept) drop(timeline, anchor);
+  }
+}
+
+static enum status restore(struct timeline *timeline, struct anchor *anchor) {
+  struct target *target = timeline->target;
+  anchor->used = ++timeline->clock;
+  enum status status = target->operations->restore(target, anchor->checkpoint, &timeline->here);
+  /* The user may have deleted it. */
+  if (status == STATUS_FAILED) *anchor = (struct anchor){0};
+  /* A checkpoint remembers the thread that last ran, which need not be the one selected. */
+  if (status == STATUS_OK && timeline->here.thread != anchor->moment.thread)
+    status = target->operations->acquire(target, anchor->moment.thread, &timeline->here);
+  return moved(timeline, status);
+}
+
+/* The anchor closest to `moment` on one side of it, or NULL. */
+static struct anchor *nearest(struct timeline *timeline, const struct moment *moment,
+                              enum order side) {
+  struct anchor *best = NULL;
+  EACH_ANCHOR(anchor, timeline) {
+    if (anchor->checkpoint && moment_order(&anchor->moment, moment) == side &&
+        (!best || moment_order(&best->moment, &anchor->moment) == side))
+      best = anchor;
+  }
+  return best;
+}
+
+bool timeline_just_past(struct timeline *timeline, const struct moment *moment) {
+  struct stop before = timeline->here;
+  struct insn insn;
+  if (stop_order(&before, moment) != UNORDERED || !code_insn_at(timeline->code, moment->pc, &insn))
+    return false;
+  bool repeating = insn.counter != REGISTER_NONE && before.registers.pc == moment->pc;
+  if (!repeating && before.registers.pc != moment->pc + insn.size) return false;
+  insn_undo(timeline->target->arch, &insn, &before.registers);
+  return moment_is(moment, &before);
+}
+
+struct trap timeline_trap_for(const struct moment *moment) {
+  if (moment->element) return (struct trap){TRAP_WATCH, moment->element, .size = 1};
+  struct trap_filter filter = {FILTER_DIGEST, .low = moment->digest, .mask = moment->mask};
+  return (struct trap){TRAP_HARD_BREAK, moment->pc, .filter = filter};
+}
+
+static enum status run_to(struct timeline *timeline, const struct moment *moment,
+                          enum direction direction) {
+  struct trap trap = timeline_trap_for(moment);
+  if (!moment->at_end) TRY(timeline_add_trap(timeline, &trap));
+  for (;;) {
+    TRY(timeline_resume(timeline, direction));
+    if (moment->element && direction == FORWARD && timeline_just_past(timeline, moment))
+      TRY(timeline_step(timeline, BACKWARD));
+    bool edge = timeline->here.reason == STOP_EDGE;
+    if (moment->at_end ? edge : moment_is(moment, &timeline->here)) break;
+    if (edge || stop_order(&timeline->here, moment) == (direction == FORWARD ? LATER : EARLIER))
+      return timeline_fail(timeline, "the replay did not come back to a moment that it had shown");
+  }
+  timeline_remove_traps(timeline);
+  return STATUS_OK;
+}
+
+enum status timeline_go(struct timeline *timeline, const struct moment *moment) {
+  timeline_remove_traps(timeline);
+  if (!timeline->astray && moment_is(moment, &timeline->here)) return STATUS_OK;
+  struct anchor *exact = anchor_at(timeline, moment);
+  if (exact) {
+    enum status status = restore(timeline, exact);
+    if (status != STATUS_FAILED) return status;
+  }
+
+  /* Going forward is far cheaper than going back, unless the way is long. */
+  struct anchor *earlier = nearest(timeline, moment, EARLIER);
+  struct anchor *later = nearest(timeline, moment, LATER);
+  if (earlier && later && earlier->moment.run != moment->run &&
+      timeline_seconds(timeline, earlier->moment.event, moment->event) >
+          FAR_SECONDS + timeline_seconds(timeline, moment->event, later->moment.event))
+    earlier = NULL;
+  struct anchor *start = earlier ? earlier : later;
+  enum order side = earlier ? EARLIER : LATER;
+  enum order now = timeline->astray ? UNORDERED : stop_order(&timeline->here, moment);
+  if (!start)
+    side = now == UNORDERED ? LATER : now;
+  else if (now != side || stop_order(&timeline->here, &start->moment) == side)
+    TRY(restore(timeline, start));
+  return run_to(timeline, moment, side == EARLIER || moment->at_end ? FORWARD : BACKWARD);
+}
+
+enum status timeline_seek(struct timeline *timeline, uint64_t event, const struct moment *limit) {
+  struct target *target = timeline->target;
+  TRY(moved(timeline, target->operations->seek(target, event, &timeline->here)));
+  /* Once it has had a Ctrl-C, rr cuts every later jump short. */
+  struct moment landed = timeline_now(timeline);
+  if (landed.event > event && moment_earlier(&landed, limit))
+    return timeline_anchor(timeline, &landed);
+  return timeline_go(timeline, limit);
+}
+
+enum status timeline_go_after(struct timeline *timeline, uint64_t event,
+                              const struct moment *limit) {
+  struct anchor *near = NULL;
+  EACH_ANCHOR(anchor, timeline) {
+    if (anchor->checkpoint && anchor->moment.event > event &&
+        moment_earlier(&anchor->moment, near ? &near->moment : limit))
+      near = anchor;
+  }
+  struct moment fallback = near ? near->moment : *limit;
+  bool far = timeline_seconds(timeline, event, fallback.event) > FAR_SECONDS;
+  return far ? timeline_seek(timeline, event, &fallback) : timeline_go(timeline, &fallback);
+}

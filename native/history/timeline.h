@@ -1,0 +1,71 @@
+/* Moves the target, knows where it is, and owns every checkpoint that we make. */
+#ifndef JITSRC_HISTORY_TIMELINE_H
+#define JITSRC_HISTORY_TIMELINE_H
+
+#include "copy/code.h"
+#include "history/moment.h"
+#include "trace/index.h"
+
+enum { TIMELINE_ANCHORS = 24, MAX_WATCHES = 4 };
+
+struct anchor {
+  struct moment moment;
+  uint64_t checkpoint; /* 0 if the slot is free. */
+  uint64_t used;
+  bool pinned;
+};
+
+struct timeline {
+  struct target *target;
+  struct code *code;
+  struct trace_index *index; /* NULL if the trace cannot be read. */
+  struct stop here;
+  bool astray; /* A move was cut short, and `here` is stale. */
+  struct anchor anchors[TIMELINE_ANCHORS];
+  uint64_t clock;
+  uint32_t runs;
+  unsigned watch_limit; /* Debug registers that have not yet been found missing. */
+};
+
+/* A command starts with `begin`, and calls `lend` before gdb next looks at the target. */
+enum status timeline_begin(struct timeline *timeline, int32_t thread);
+enum status timeline_lend(struct timeline *timeline);
+
+enum status timeline_resume(struct timeline *timeline, enum direction direction);
+enum status timeline_step(struct timeline *timeline, enum direction direction);
+enum status timeline_add_trap(struct timeline *timeline, const struct trap *trap);
+void timeline_remove_trap(struct timeline *timeline, const struct trap *trap);
+void timeline_remove_traps(struct timeline *timeline);
+
+struct moment timeline_now(const struct timeline *timeline);
+
+/* Makes the present `moment` cheap to come back to. The least used anchor makes way for it. */
+enum status timeline_anchor(struct timeline *timeline, const struct moment *moment);
+/* Keeps the anchor at `moment`, and no other, from making way. */
+void timeline_pin(struct timeline *timeline, const struct moment *moment);
+/* Deletes the checkpoints: all, or all but the pinned one and those at `keep`. */
+void timeline_drop_anchors(struct timeline *timeline, bool all, const struct moment *keep,
+                           size_t count);
+
+/* A trap that stops at `moment`, or going forward just past it, among other places. */
+struct trap timeline_trap_for(const struct moment *moment);
+/* Whether the instruction that has just run is the one that `moment` stands before. */
+bool timeline_just_past(struct timeline *timeline, const struct moment *moment);
+
+/* Each of these removes every trap. */
+enum status timeline_go(struct timeline *timeline, const struct moment *moment);
+/* To the first moment after `event` that rr can jump to, or else to `limit`, which is after it. */
+enum status timeline_seek(struct timeline *timeline, uint64_t event, const struct moment *limit);
+/* The same if the jump pays, else to `limit` or to an anchor between the two. */
+enum status timeline_go_after(struct timeline *timeline, uint64_t event,
+                              const struct moment *limit);
+
+/* What replaying from one event to another costs, by the recording's own clock; 0 if unknown. */
+double timeline_seconds(const struct timeline *timeline, uint64_t from, uint64_t to);
+
+/* A stretch of recording that is worth a jump, which costs about as much as replaying this. */
+#define FAR_SECONDS 0.05
+
+enum status timeline_fail(struct timeline *timeline, const char *why);
+
+#endif
