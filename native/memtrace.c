@@ -41,7 +41,8 @@ enum status trail_end(struct trail *trail, enum outcome outcome, const char *for
 
 enum status trail_fail(struct history *history, struct trail *trail, enum status status) {
   switch (status) {
-  case STATUS_OK: break;
+  case STATUS_OK:
+  case STATUS_DEFERRED: break;
   case STATUS_INTERRUPTED: trail_end(trail, OUTCOME_INTERRUPTED, "stopped by Ctrl-C"); break;
   case STATUS_NO_MEMORY: trail_end(trail, OUTCOME_INTERRUPTED, "memory ran out"); break;
   case STATUS_NO_REGISTERS:

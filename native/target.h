@@ -12,7 +12,8 @@ enum status {
   STATUS_INTERRUPTED,  /* Ctrl-C. */
   STATUS_NO_REGISTERS, /* The traps need more debug registers than are free. */
   STATUS_NO_MEMORY,
-  STATUS_FAILED, /* The recorder failed, or did what it should not have. */
+  STATUS_DEFERRED, /* history.defer has put the question off. No target gives this. */
+  STATUS_FAILED,   /* The recorder failed, or did what it should not have. */
 };
 
 /* Passes a failure on. */

@@ -9,6 +9,7 @@ MODULES = [
     "settings",
     "info",
     "jitsrc",
+    "jitblame",
     "jitbreak",
     "backtrace",
     "jitbt",

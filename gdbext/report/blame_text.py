@@ -44,6 +44,8 @@ def render(result: Result, width: int | None, style: Style) -> Iterator[str]:
     emitters = Labels(emitter_stacks, style, room(indent if beside else 0))
     patchers = Labels(patch_stacks, style, room(patch_indent + len(PATCHED)))
 
+    if result.get("asked_earlier"):
+        yield "Asked at the moment of the last question; `jitblame -here` asks about this one."
     name = style("function", printable(result["name"])) + "  " if result.get("name") else ""
     bounds = f"{style('address', result['start'])} to {style('address', result['end'])}"
     yield f"{name}{bounds}  ({extent(result)})"

@@ -11,6 +11,8 @@ struct bounds {
   uint64_t start, end;
 };
 
+struct range;
+
 struct history {
   struct timeline timeline;
   struct code code;
@@ -25,6 +27,11 @@ struct history {
   /* The ends of instructions that only load, which a watchpoint need not stop for. */
   uint64_t loads[MAX_KNOWN_LOADS];
   size_t load_count;
+  /* If set, it is called in place of running back from `cursor`, in a search from `before`, and its
+   * status is the search's. So many questions can be collected, and answered by one forward run. */
+  enum status (*defer)(void *context, const struct range *, const struct moment *cursor,
+                       const struct moment *before);
+  void *defer_context;
 };
 
 /* Borrows all that it is given. False if memory runs out, or the architecture has no decoder. */

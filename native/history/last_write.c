@@ -160,6 +160,7 @@ static enum status search_leg(struct hunt *hunt, const struct moment *before, st
   if (*found && (*found)->at.event <= begin.event) *found = NULL, cursor = begin;
   enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
   if (*found || cursor.event <= begin.event || floor == EARLIER || floor == SAME) return STATUS_OK;
+  if (history->defer) return history->defer(history->defer_context, &hunt->range, &cursor, before);
 
   hunt->start = cursor;
   if (!cursor.thread) {

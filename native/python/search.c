@@ -1,7 +1,6 @@
 /* _native.Search: one recording's history, and the questions that are put to it. */
-#include "python/host.h"
+#include "python/search.h"
 
-#include "blame.h"
 #include "deep.h"
 #include "python/patterns.h"
 #include "python/target.h"
@@ -9,21 +8,11 @@
 
 enum { INDEX_WAIT_MILLISECONDS = 20 };
 
-struct search {
-  PyObject base;
-  PyObject *target, *unwinder, *patterns;
-  struct python_host host;
-  struct history history;
-  struct trace_index *index;
-  struct moment question;
-  bool ready;
-};
-
 static struct timeline *timeline_of(PyObject *self) {
   return &((struct search *)self)->history.timeline;
 }
 
-static PyObject *raise_status(PyObject *self, enum status status) {
+PyObject *raise_status(PyObject *self, enum status status) {
   if (status == STATUS_NO_MEMORY) return PyErr_NoMemory();
   if (status == STATUS_INTERRUPTED)
     PyErr_SetNone(PyExc_KeyboardInterrupt);
@@ -161,7 +150,7 @@ static PyObject *search_is_at(PyObject *self, PyObject *object) {
                          moment_is(&moment, &timeline_of(self)->here));
 }
 
-static const char *outcome_name(enum outcome outcome) {
+const char *outcome_name(enum outcome outcome) {
   static const char *const names[] = {"interrupted", "emitted", "kernel",     "file",
                                       "unwritten",   "lost",    "interrupted"};
   return names[outcome];
@@ -180,8 +169,7 @@ static PyObject *hop_to_object(const struct hop *hop) {
                        text_or_none(hop->syscall), by, moment_to_object(at));
 }
 
-/* Goes to the moment of the question, from wherever an earlier one left the target. */
-static bool at_question(PyObject *self) {
+bool at_question(PyObject *self) {
   struct search *search = (struct search *)self;
   if (!search->ready) return PyErr_SetString(PyExc_RuntimeError, "not prepared"), false;
   enum status status = timeline_go(timeline_of(self), &search->question);
@@ -210,61 +198,6 @@ static PyObject *search_trace(PyObject *self, PyObject *arguments) {
            : NULL;
   trail_deinit(&trail);
   return result;
-}
-
-static PyObject *blame_to_object(const struct trail *trail) {
-  PyObject *patches = PyList_New(0), *emitter = Py_NewRef(Py_None);
-  for (size_t i = 0; patches && i < trail->hops.count; i++) {
-    const struct hop *hop = &trail->hops.items[i];
-    PyObject *stack = PyLong_FromUnsignedLong(hop->write->stack->id);
-    if (!stack || (hop->kind == HOP_PATCH && PyList_Append(patches, stack) < 0)) Py_CLEAR(patches);
-    if (stack && hop->kind == HOP_EMIT) {
-      Py_DECREF(emitter);
-      emitter = Py_NewRef(stack);
-    }
-    Py_XDECREF(stack);
-  }
-  PyObject *result =
-      patches ? Py_BuildValue("NNON", PyUnicode_InternFromString(outcome_name(trail->outcome)),
-                              text_or_none(trail->reason), emitter, PyList_AsTuple(patches))
-              : NULL;
-  Py_XDECREF(patches);
-  Py_DECREF(emitter);
-  return result;
-}
-
-static PyObject *search_blame(PyObject *self, PyObject *arguments) {
-  struct search *search = (struct search *)self;
-  unsigned long long start;
-  const uint8_t *sizes;
-  Py_ssize_t count;
-  if (!PyArg_ParseTuple(arguments, "Ky#", &start, &sizes, &count) || !at_question(self))
-    return NULL;
-  struct trail *trails = calloc(count + 1, sizeof *trails);
-  if (!trails) return PyErr_NoMemory();
-  for (Py_ssize_t i = 0; i < count; start += sizes[i++])
-    trail_init(&trails[i], &search->history, start,
-               sizes[i] > INSN_MAX_SIZE ? INSN_MAX_SIZE : sizes[i], &search->question);
-  blame(&search->history, trails, count);
-  PyObject *list = PyList_New(count);
-  for (Py_ssize_t i = 0; i < count; i++) {
-    PyObject *item = list ? blame_to_object(&trails[i]) : NULL;
-    if (!item || PyList_SetItem(list, i, item) < 0) Py_CLEAR(list);
-    trail_deinit(&trails[i]);
-  }
-  free(trails);
-  return list;
-}
-
-static PyObject *search_extent(PyObject *self, PyObject *arguments) {
-  struct search *search = (struct search *)self;
-  unsigned long long address;
-  if (!PyArg_ParseTuple(arguments, "K", &address) || !at_question(self)) return NULL;
-  struct bounds bounds;
-  enum status status = blame_extent(&search->history, address, &search->question, &bounds);
-  if (status != STATUS_OK) return raise_status(self, status);
-  if (bounds.start == bounds.end) Py_RETURN_NONE;
-  return Py_BuildValue("KK", (unsigned long long)bounds.start, (unsigned long long)bounds.end);
 }
 
 static PyObject *search_drop_checkpoints(PyObject *self, PyObject *keep) {

@@ -1,0 +1,59 @@
+/* The methods of _native.Search that jitblame uses. */
+#include "python/search.h"
+
+#include "blame.h"
+
+static PyObject *blame_to_object(const struct trail *trail) {
+  PyObject *patches = PyList_New(0), *emitter = Py_NewRef(Py_None);
+  for (size_t i = 0; patches && i < trail->hops.count; i++) {
+    const struct hop *hop = &trail->hops.items[i];
+    PyObject *stack = PyLong_FromUnsignedLong(hop->write->stack->id);
+    if (!stack || (hop->kind == HOP_PATCH && PyList_Append(patches, stack) < 0)) Py_CLEAR(patches);
+    if (stack && hop->kind == HOP_EMIT) {
+      Py_DECREF(emitter);
+      emitter = Py_NewRef(stack);
+    }
+    Py_XDECREF(stack);
+  }
+  PyObject *result =
+      patches ? Py_BuildValue("NNON", PyUnicode_InternFromString(outcome_name(trail->outcome)),
+                              text_or_none(trail->reason), emitter, PyList_AsTuple(patches))
+              : NULL;
+  Py_XDECREF(patches);
+  Py_DECREF(emitter);
+  return result;
+}
+
+PyObject *search_blame(PyObject *self, PyObject *arguments) {
+  struct search *search = (struct search *)self;
+  unsigned long long start;
+  const uint8_t *sizes;
+  Py_ssize_t count;
+  if (!PyArg_ParseTuple(arguments, "Ky#", &start, &sizes, &count) || !at_question(self))
+    return NULL;
+  struct trail *trails = calloc(count + 1, sizeof *trails);
+  if (!trails) return PyErr_NoMemory();
+  for (Py_ssize_t i = 0; i < count; start += sizes[i++])
+    trail_init(&trails[i], &search->history, start,
+               sizes[i] > INSN_MAX_SIZE ? INSN_MAX_SIZE : sizes[i], &search->question);
+  blame(&search->history, trails, count);
+  PyObject *list = PyList_New(count);
+  for (Py_ssize_t i = 0; i < count; i++) {
+    PyObject *item = list ? blame_to_object(&trails[i]) : NULL;
+    if (!item || PyList_SetItem(list, i, item) < 0) Py_CLEAR(list);
+    trail_deinit(&trails[i]);
+  }
+  free(trails);
+  return list;
+}
+
+PyObject *search_extent(PyObject *self, PyObject *arguments) {
+  struct search *search = (struct search *)self;
+  unsigned long long address;
+  if (!PyArg_ParseTuple(arguments, "K", &address) || !at_question(self)) return NULL;
+  struct bounds bounds;
+  enum status status = blame_extent(&search->history, address, &search->question, &bounds);
+  if (status != STATUS_OK) return raise_status(self, status);
+  if (bounds.start == bounds.end) Py_RETURN_NONE;
+  return Py_BuildValue("KK", (unsigned long long)bounds.start, (unsigned long long)bounds.end);
+}
