@@ -11,6 +11,7 @@ from . import ROOT, debian
 from .cache import cached, run
 
 SOFTTICKS = ROOT / "tests/softticks"
+PRELOADED = SOFTTICKS / "softticks.c", SOFTTICKS / "no_xml.c"
 # Softticks must count on replay what it counted when recording, so the trace says which it was.
 BUFFERED = "SOFTTICKS_BUFFERED"
 
@@ -34,7 +35,8 @@ def _build_softticks(directory):
     (directory / "bin").mkdir()
     shutil.copy(SOFTTICKS / "rr", directory / "bin")
     flags = "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC"
-    run("cc", *flags, SOFTTICKS / "softticks.c", "-o", directory / "softticks.so")
+    for source in PRELOADED:
+        run("cc", *flags, source, "-o", directory / f"{source.stem}.so")
 
 
 def _failure(candidate):
@@ -49,10 +51,7 @@ def _failure(candidate):
 
 
 def softticks():
-    return str(
-        cached("softticks", _build_softticks, SOFTTICKS / "rr", SOFTTICKS / "softticks.c")
-        / "bin/rr"
-    )
+    return str(cached("softticks", _build_softticks, SOFTTICKS / "rr", *PRELOADED) / "bin/rr")
 
 
 @functools.cache
