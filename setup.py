@@ -1,33 +1,34 @@
-"""Builds the C core as one abi3 module, and installs gdbext/ as jitsrc_gdb."""
+"""Installs gdbext/ as jitsrc_gdb, with the C core as one abi3 module. mk/build.mk compiles it."""
 
+import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
-
-LISTED = Path("native/libraries.txt").read_text().split()
-LINKER_OPTIONS = [word for word in LISTED if word.startswith("-")]
-LIBRARIES = [word for word in LISTED if word not in LINKER_OPTIONS]
+from setuptools.command.build_ext import build_ext
 
 
-def pkg_config(option: str) -> list[str]:
-    return subprocess.check_output(["pkg-config", option, *LIBRARIES], text=True).split()
+class Make(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        make = ["make", "-s", "-f", "mk/build.mk", f"-j{os.cpu_count()}"]
+        if not shutil.which("make") or subprocess.call(
+            [*make, f"PYTHON={sys.executable}", "build/_native.so"]
+        ):
+            lines = Path("packages/build.txt").read_text().splitlines()
+            needed = " ".join(line.split()[0] for line in lines if line[:1].isalpha())
+            raise SystemExit(f"The C core did not build. On Debian: apt install make {needed}")
+        target = Path(self.get_ext_fullpath(ext.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy("build/_native.so", target)
 
 
 setup(
     package_dir={"jitsrc_gdb": "gdbext"},
     packages=["jitsrc_gdb", *(f"jitsrc_gdb.{name}" for name in find_packages("gdbext"))],
     package_data={"": ["*.conf", "*.pyi", "*.html"]},
-    ext_modules=[
-        Extension(
-            "jitsrc_gdb._native",
-            sources=sorted(map(str, Path("native").rglob("*.c"))),
-            include_dirs=["native"],
-            define_macros=[("_GNU_SOURCE", None)],
-            extra_compile_args=["-std=gnu11", "-fvisibility=hidden", *pkg_config("--cflags")],
-            extra_link_args=[*pkg_config("--libs"), *LINKER_OPTIONS],
-            py_limited_api=True,
-        )
-    ],
+    ext_modules=[Extension("jitsrc_gdb._native", sources=[], py_limited_api=True)],
+    cmdclass={"build_ext": Make},
     options={"bdist_wheel": {"py_limited_api": "cp310"}},
 )

@@ -6,17 +6,20 @@ import os
 import sys
 from collections.abc import Sequence
 
-from . import UserError
+from . import UserError, __version__
 from .report.escape import printable
 
 # Each has configure(parser) and run(arguments) -> exit status. Its docstring is its help.
 SUBCOMMANDS = [
+    "gdbinit",
+    "doctor",
     "unwind",
 ]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="jitsrc", description="Tools that go with gdb's jitsrc.")
+    parser.add_argument("--version", action="version", version=f"jitsrc {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in SUBCOMMANDS:
         module = importlib.import_module(f".subcommands.{name}", __package__)

@@ -13,34 +13,46 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/test_
 CORE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Inative \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 CORE_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(shell grep '^-' native/libraries.txt)
-PYTHON_FLAGS = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+PYTHON_FLAGS = -isystem \
+  '$(shell "$(PYTHON)" -c 'import sysconfig; print(sysconfig.get_path("include"))')'
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+# One short line for each step, unless make was given -s. `make -n` shows the commands.
+SAY := $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo)
 
 .PHONY: all unit-tests clean
 all: $(EXTENSION)
 unit-tests: $(UNIT_TESTS)
 
-# Linked aside and renamed, so that a gdb which has the old one loaded keeps working.
-$(EXTENSION): $(patsubst native/%.c,build/obj/%.o,$(CORE_SOURCES) $(BINDING_SOURCES))
-	$(CC) -shared $(LDFLAGS) $^ $(CORE_LIBS) -o build/_native.so
-	@mv build/_native.so $@
+# Replaced and not overwritten, so that a gdb which has the old one loaded keeps working.
+$(EXTENSION): build/_native.so
+	@install $< $@
+
+# setup.py makes this. Its soname tells gdbext/extension.py which sources it is of.
+build/_native.so: $(patsubst native/%.c,build/obj/%.o,$(CORE_SOURCES) $(BINDING_SOURCES)) \
+  $(shell find native -type d -o -name '[!.]*.h')
+	@$(CC) -shared $(LDFLAGS) $(filter %.o,$^) $(CORE_LIBS) -o $@ -Wl,-soname,$$("$(PYTHON)" -c \
+	  'from gdbext.extension import fingerprint; print(fingerprint())')
 
 build/obj/python/%.o: BINDING_FLAGS = $(PYTHON_FLAGS)
 build/obj/%.o: native/%.c
 	@mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) $(BINDING_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
+	@$(SAY) CC $<
+	@$(CC) $(CORE_FLAGS) $(BINDING_FLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
+	  -MMD -MP -c $< -o $@
 
 build/sanitized/%.o: native/%.c
 	@mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
+	@$(SAY) CC $< with sanitizers
+	@$(CC) $(CORE_FLAGS) $(SANITIZE) -MMD -MP -c $< -o $@
 
 build/sanitized/core.a: $(patsubst native/%.c,build/sanitized/%.o,$(CORE_SOURCES))
 	@rm -f $@
-	$(AR) rcsP $@ --thin $^
+	@$(AR) rcsP $@ --thin $^
 
 build/unit/%: tests/unit/%.c build/sanitized/core.a
 	@mkdir -p $(@D)
-	$(CC) $(CORE_FLAGS) $(SANITIZE) -MMD -MP $< build/sanitized/core.a $(CORE_LIBS) -o $@
+	@$(SAY) CC $<
+	@$(CC) $(CORE_FLAGS) $(SANITIZE) -MMD -MP $< build/sanitized/core.a $(CORE_LIBS) -o $@
 
 clean:
 	rm -rf build $(EXTENSION)

@@ -17,8 +17,10 @@ class NameFilter:
 
     @property
     def enabled(self) -> bool:
-        from ..session import frame_names
-
+        try:
+            from ..session import frame_names
+        except ImportError:  # The extension is unusable. Each command says so when it is run.
+            return False
         return self._allowed and frame_names.any_on_stack()
 
     @enabled.setter

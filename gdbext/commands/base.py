@@ -1,5 +1,7 @@
 """What every command shares: option parsing, errors and output."""
 
+import sys
+
 import gdb
 
 from .. import UserError
@@ -33,6 +35,24 @@ class Command(gdb.Command):
             super().__init__(self.name, gdb.COMMAND_DATA, self.completer)
         else:
             super().__init__(self.name, gdb.COMMAND_DATA)
+
+    def __del__(self) -> None:
+        """Takes the name back from a script that is defining it, as Mozilla's does `jitsrc`.
+
+        gdb has no event for that. It drops this object in the middle of the other's constructor,
+        so a profile hook waits until that is done.
+        """
+        definer = sys._getframe().f_back
+        if not definer or definer.f_globals is globals() or sys.getprofile():
+            return
+        command = type(self)
+
+        def take_back(frame: object, event: str, argument: object) -> None:
+            if frame is definer:
+                sys.setprofile(None)
+                command()
+
+        sys.setprofile(take_back)
 
     def run(self, options: Options, argument: str) -> None:
         raise NotImplementedError

@@ -4,7 +4,7 @@ import importlib
 
 import gdb
 
-from .. import UserError
+from .. import UserError, __version__
 from .base import Command, Options, split_word
 
 # topic: the module under session/ whose describe(argument: str) -> str answers it
@@ -13,6 +13,11 @@ TOPICS: dict[str, str] = {
     "patterns": "patterns",
     "functions": "functions",
 }
+
+
+def describe(topic: str, argument: str = "") -> str:
+    module = importlib.import_module(f"..session.{TOPICS[topic]}", __package__)
+    return str(module.describe(argument))
 
 
 class Info(Command):
@@ -27,9 +32,16 @@ class Info(Command):
 
     def run(self, options: Options, argument: str) -> None:
         topic, rest = split_word(argument)
-        if topic not in TOPICS:
+        if not topic:
+            from ..extension import PACKAGE
+            from ..report.escape import printable
+
+            gdb.write(f"jitsrc {__version__} in {printable(str(PACKAGE))}\n{describe('patterns')}")
+            gdb.write("See also `info jitsrc functions` and `info jitsrc stats`.\n")
+        elif topic in TOPICS:
+            gdb.write(describe(topic, rest))
+        else:
             raise UserError(f"There is no topic {topic}; choose from {', '.join(TOPICS)}.")
-        gdb.write(importlib.import_module(f"..session.{TOPICS[topic]}", __package__).describe(rest))
 
     def complete(self, text: str, word: str) -> object:
         if text.startswith("functions "):

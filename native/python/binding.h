@@ -8,6 +8,27 @@
 
 #include "memory.h"
 
+/* gdb's Python may be older than the one whose headers these are. From 3.12 these macros omit a
+ * reference that 3.11 needs, even under Py_LIMITED_API. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#define Py_RETURN_NONE return Py_NewRef(Py_None)
+#define Py_RETURN_TRUE return Py_NewRef(Py_True)
+#define Py_RETURN_FALSE return Py_NewRef(Py_False)
+
+/* From 3.13 the headers ignore PY_SSIZE_T_CLEAN, and 3.12 then refuses every `#` format. */
+#if PY_VERSION_HEX >= 0x030D0000
+#define SIZE_T_VARIANT(name, symbol) extern __typeof__(name) name __asm__(#symbol)
+SIZE_T_VARIANT(PyArg_Parse, _PyArg_Parse_SizeT);
+SIZE_T_VARIANT(PyArg_ParseTuple, _PyArg_ParseTuple_SizeT);
+SIZE_T_VARIANT(PyArg_ParseTupleAndKeywords, _PyArg_ParseTupleAndKeywords_SizeT);
+SIZE_T_VARIANT(Py_BuildValue, _Py_BuildValue_SizeT);
+SIZE_T_VARIANT(Py_VaBuildValue, _Py_VaBuildValue_SizeT);
+SIZE_T_VARIANT(PyObject_CallFunction, _PyObject_CallFunction_SizeT);
+SIZE_T_VARIANT(PyObject_CallMethod, _PyObject_CallMethod_SizeT);
+#endif
+
 /* Each file's types and functions, added by `int bind_NAME(PyObject *module)`: 0, or -1 with an
  * exception set. */
 #define BINDINGS(X)                                                                                \

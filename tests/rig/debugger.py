@@ -49,6 +49,8 @@ class Debugger:
             self.run(f"set {setting}")
         if load:
             self.run(f"source {ROOT}/jitsrc.py")
+            # So that editing a C file does not fail a run of the tests that is under way.
+            self.run("python __import__('jitsrc_gdb.extension').extension.is_stale = lambda: False")
 
     def __enter__(self):
         return self
