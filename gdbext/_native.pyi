@@ -128,6 +128,14 @@ def rr_target(
 ) -> Target:
     """rr, on gdb's socket. Each register is (number, offset, size) in the remote protocol."""
 
+# source_line.c
+
+def source_lines(path: str) -> object | None:
+    """The line tables of an ELF file, if it has any."""
+
+def source_line(lines: object, address: int) -> tuple[str, int]:
+    """The file and line of a linked address; line 0 if it has none."""
+
 # search.c
 
 class Host(Protocol):

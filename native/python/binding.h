@@ -36,6 +36,7 @@ SIZE_T_VARIANT(PyObject_CallMethod, _PyObject_CallMethod_SizeT);
   X(functions)                                                                                     \
   X(unwinder)                                                                                      \
   X(target)                                                                                        \
+  X(source_line)                                                                                   \
   X(search)                                                                                        \
   /* one to a line */
 

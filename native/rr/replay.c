@@ -8,6 +8,7 @@
 #include "rr/condition.h"
 
 enum { MAX_READ = 1 << 16, SIGNAL_NONE = 0, SIGNAL_TRAP = 5, SIGNAL_KILL = 9 };
+enum { SURE_REGISTERS = 2, MOST_REGISTERS = 16 };
 
 struct replay {
   struct target target;
@@ -18,7 +19,8 @@ struct replay {
   int32_t thread;
   pid_t process; /* What stands in for that thread on this machine, or 0. */
   uint64_t pc;
-  bool at_end; /* Running forward from the last stop would end the process. */
+  unsigned debug_registers; /* How many are ours to use; 0 until they have been counted. */
+  bool at_end;              /* Running forward from the last stop would end the process. */
 };
 
 static struct replay *replay_of(struct target *target) { return (struct replay *)target; }
@@ -157,9 +159,18 @@ static struct trap *find_trap(struct replay *replay, const struct trap *wanted) 
   return NULL;
 }
 
+static enum status count_debug_registers(struct replay *replay);
+
 static enum status add_trap(struct target *target, const struct trap *trap) {
   struct replay *replay = replay_of(target);
   if (find_trap(replay, trap)) return STATUS_OK;
+  unsigned taken = 0;
+  for (size_t i = 0; i < replay->traps.count; i++)
+    taken += replay->traps.items[i].kind != TRAP_BREAK;
+  if (trap->kind != TRAP_BREAK && taken >= SURE_REGISTERS) {
+    if (!replay->debug_registers) TRY(count_debug_registers(replay));
+    if (taken >= replay->debug_registers) return STATUS_NO_REGISTERS;
+  }
   if (!vector_reserve(&replay->traps, replay->traps.count + 1)) return STATUS_NO_MEMORY;
   queue_trap(replay, trap, true);
   const char *reply = next_reply(replay);
@@ -187,6 +198,13 @@ static void remove_traps(struct target *target) {
 static enum status lend(struct target *target) {
   struct replay *replay = replay_of(target);
   return link_drain(&replay->link) ? STATUS_OK : fail(replay, "clean-up", NULL);
+}
+
+static void queue_traps(struct replay *replay, size_t count, bool adding) {
+  for (size_t i = 0; i < count; i++) {
+    queue_trap(replay, &replay->traps.items[i], adding);
+    link_ignore_reply(&replay->link);
+  }
 }
 
 /* Queues the removal, or the return, of the breakpoints at `pc`. False if there are none. */
@@ -228,18 +246,12 @@ static enum status step(struct target *target, enum direction direction, struct 
 
 /* Where watchpoints stop early (AArch64), puts a hit on the side of the access that x86 has it. */
 static enum status pass_access(struct replay *replay, enum direction direction, struct stop *stop) {
-  for (size_t i = 0; i < replay->traps.count; i++) {
-    queue_trap(replay, &replay->traps.items[i], false);
-    link_ignore_reply(&replay->link);
-  }
   size_t count = replay->traps.count;
+  queue_traps(replay, count, false);
   replay->traps.count = 0;
   enum status status = step_only(replay, direction, stop);
   replay->traps.count = count;
-  for (size_t i = 0; i < count; i++) {
-    queue_trap(replay, &replay->traps.items[i], true);
-    link_ignore_reply(&replay->link);
-  }
+  queue_traps(replay, count, true);
   stop->reason = STOP_WATCH;
   return status;
 }
@@ -316,6 +328,43 @@ static enum status restore(struct target *target, uint64_t checkpoint, struct st
 
 static enum status seek(struct target *target, uint64_t event, struct stop *stop) {
   return restart(replay_of(target), "", event, stop);
+}
+
+/* Where rr counts ticks with debug registers, a process just made from a checkpoint has yet to take
+ * them. rr then grants a watchpoint too many, and dies. So count them after a step. */
+static enum status count_debug_registers(struct replay *replay) {
+  struct target *target = &replay->target;
+  uint64_t checkpoint = 0;
+  if (!replay->at_end) TRY(save(target, &checkpoint));
+  int32_t thread = replay->thread;
+  size_t count = replay->traps.count;
+  queue_traps(replay, count, false);
+  replay->traps.count = 0;
+  struct stop stop;
+  if (checkpoint) TRY(step_only(replay, FORWARD, &stop));
+
+  struct trap probes[MOST_REGISTERS];
+  unsigned granted = 0;
+  for (; granted < MOST_REGISTERS; granted++) {
+    probes[granted] = (struct trap){TRAP_WATCH, replay->pc + 64 * granted, .size = 1};
+    queue_trap(replay, &probes[granted], true);
+    const char *reply = next_reply(replay);
+    if (!reply || *reply != 'O') break;
+  }
+  replay->debug_registers = granted > SURE_REGISTERS ? granted : SURE_REGISTERS;
+  while (granted--) {
+    queue_trap(replay, &probes[granted], false);
+    link_ignore_reply(&replay->link);
+  }
+
+  if (checkpoint) {
+    TRY(restore(target, checkpoint, &stop));
+    discard(target, checkpoint);
+    if (stop.thread != thread) TRY(acquire(target, thread, &stop));
+  }
+  replay->traps.count = count;
+  queue_traps(replay, count, true);
+  return STATUS_OK;
 }
 
 /* Many times faster than a packet, but it would show our breakpoints, and obeys page protection. */

@@ -54,6 +54,7 @@ def run(recording, case, options):
         faults = list(recording.faults(case, options.questions, options.blame, options.every))
     except (GdbError, TimeoutError, EOFError, AssertionError) as error:
         faults = [error]
+        recording.close()
     counts = Counter(type(fault).__name__.lower() if fault else "right" for fault in faults)
     print(case, dict(counts), f"{time.monotonic() - began:.1f} s", flush=True)
     for fault in list(filter(None, faults))[:2]:

@@ -1,13 +1,16 @@
 """Turns the core's stacks of return addresses into frames with names, lines and inlined calls."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
 import gdb
 
+from ... import _native
 from ...report.stacks import Frame, Stack
-from .. import functions
+from .. import functions, unwinder
+from ..feeds import target
 
 MAX_FRAMES = 2048
 
@@ -32,6 +35,13 @@ def _frame(pc: int, name: str | None, symtab: gdb.Symtab | None, line: int) -> F
     return frame
 
 
+def _declaration(block: gdb.Block) -> gdb.Symbol | None:
+    """A symbol from the head of a function. An inlined function's own has the place of its call."""
+    if block.superblock and block.superblock.is_static:
+        return block.function
+    return next((symbol for symbol in block if symbol.is_argument and symbol.line), None)
+
+
 class Stacks:
     """gdb unwinds only where it may know more: a call not seen before, which may hide tail calls,
     and a stack that the core could not follow to its end."""
@@ -41,6 +51,7 @@ class Stacks:
         self._stacks: dict[int, Stack] = {}
         self._tail_calls: dict[tuple[int, int], list[int]] = {}
         self._names: dict[int, str | None] = {}
+        self._line_tables = functools.cache(_native.source_lines)
         self._frames_at = functools.cache(self._expand)
 
     def note(self, number: int, pcs: list[int], complete: bool, show: Callable[[], None]) -> None:
@@ -86,10 +97,12 @@ class Stacks:
         address = pc if innermost else pc - 1
         place = gdb.find_pc_line(address)
         symtab, line = place.symtab, place.line
-        frames = []
+        frames: Stack = []
         block = gdb.current_progspace().block_for_pc(address)
         while block:
             if function := block.function:
+                if symtab and not frames:
+                    symtab, line = self._within(_declaration(block), address, symtab, line)
                 frames.append(_frame(pc, _without_parameters(function.name), symtab, line))
                 # For an inlined function, these are the place of the call.
                 symtab, line = function.symtab, function.line
@@ -97,6 +110,19 @@ class Stacks:
                     break
             block = block.superblock
         return frames or [_frame(pc, self._name(pc, address), symtab, line)]
+
+    def _within(
+        self, head: gdb.Symbol | None, address: int, symtab: gdb.Symtab, line: int
+    ) -> tuple[gdb.Symtab, int]:
+        """Corrects a line that lies outside its function (see source_line.h)."""
+        if not head or (head.symtab.filename == symtab.filename and line >= head.line):
+            return symtab, line
+        if lines := self._line_tables(symtab.objfile.filename or ""):
+            linked = unwinder.space().native.place(target.read, address)[1]
+            file, found = _native.source_line(lines, linked)
+            if os.path.basename(file) == os.path.basename(head.symtab.filename):
+                return head.symtab, found
+        return symtab, line
 
     def _name(self, pc: int, address: int) -> str | None:
         if name := self._names.get(pc):
