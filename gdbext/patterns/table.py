@@ -11,6 +11,7 @@ from .reader import Pattern, entries
 
 BUNDLED = Path(__file__).with_name("patterns.conf")
 MAX_FILE_CHARACTERS = 1 << 22
+MAX_BAD_ENTRIES = 100
 
 
 class Source(NamedTuple):
@@ -31,6 +32,8 @@ def read(path: Path) -> Source:
         return Source(str(path), problem=f"cannot be read: {error.strerror}")
     if len(text) > MAX_FILE_CHARACTERS:
         return Source(str(path), problem="is over the limit of 4 MiB; is it a pattern file?")
+    if "\0" in text[:4]:
+        return Source(str(path), problem="is not UTF-8 text; save it as UTF-8")
     return Source(str(path), text)
 
 
@@ -65,7 +68,13 @@ class Table:
             path = printable(file.path)
             if file.problem:
                 self._problems.append(f"{path}: {file.problem}")
+            too_many = len(self._problems) + MAX_BAD_ENTRIES
             for line, entry in entries(file.text):
+                if len(self._problems) == too_many:
+                    self._problems.append(
+                        f"{path}:{line}: not read from here, after {MAX_BAD_ENTRIES} bad entries"
+                    )
+                    break
                 self._add(f"{path}:{line}", entry)
 
     def _add(self, origin: str, entry: Pattern | str) -> None:

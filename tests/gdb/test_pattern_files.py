@@ -86,6 +86,7 @@ BAD = {
     '("a\\0", 1, "b", "c", "d"),': "null",
     '("a", 1, "b", src, dst),': "only quoted strings",
     '(__import__("os").abort(), 1, "b", "c", "d"),': "only quoted strings",
+    '(\u201ca\u201d, 1, "b", "c", "d"),': "U+201C",
     '"a", 1, "b", "c", "d"': "expected (",
     "(" * 5000: "not closed",
     f'("{"a" * 20000}", 1, "b", "c", "d"),': "within 16384 characters",
@@ -135,6 +136,11 @@ def test_a_file_that_cannot_be_used_is_reported(session):
     session.path.unlink()
     session.path.write_text("#" * 5_000_000)
     assert "over the limit" in session.problems()[0]
+    session.path.write_text(GOOD, encoding="utf-16")
+    assert "save it as UTF-8" in session.problems()[0]
+    session.path.write_text(f"{GOOD}\n" + "(1)\n" * 1_000_000)
+    assert session.problems()[100:] == ["102: not read from here, after 100 bad entries"]
+    assert session.lines() == [1]
 
 
 @pytest.mark.parametrize("config", ["absolute", "relative"])
