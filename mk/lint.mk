@@ -1,23 +1,28 @@
-# A file that needs more than the core's flags adds to TIDY_FLAGS, or else to NOT_TIDIED.
+# clang-tidy is slow, so each file is a target: they run in parallel, and again only after a change.
 
-tree = $(shell git ls-files --cached --others --exclude-standard $(1))
+tree = $(shell git ls-files --cached --others --exclude-standard $(1) 2>/dev/null)
 FORMATTED = $(call tree,'*.c' '*.h' '*.cc')
-TIDY_FLAGS += -isystem /usr/include/luajit-2.1
-tidy = printf '%s\n' $(filter-out $(NOT_TIDIED),$(call tree,$(1))) | \
-  xargs -P 2 -I FILE clang-tidy --quiet FILE -- -fno-caret-diagnostics $(2)
+TIDIED := $(patsubst %,build/tidy/%.ok,$(call tree,'*.c' '*.cc'))
 
-.PHONY: lint lint-python lint-c format
+.PHONY: lint lint-python lint-c lint-format format
 lint: lint-python lint-c
+lint-c: lint-format $(TIDIED)
 
 lint-python: need-python
 	"$(VENV)/bin/ruff" check
 	"$(VENV)/bin/ruff" format --check
 	"$(VENV)/bin/mypy"
 
-lint-c: need-lint
-	@echo clang-format; clang-format --dry-run -Werror $(FORMATTED)
-	@echo clang-tidy; $(call tidy,'*.c',$(CORE_FLAGS) $(PYTHON_FLAGS) $(TIDY_FLAGS))
-	@$(call tidy,'*.cc',-std=gnu++17 -Wall -Wextra)
+lint-format: need-lint
+	@$(SAY) clang-format
+	@clang-format --dry-run -Werror $(FORMATTED)
+
+build/tidy/%.c.ok: TIDY_FLAGS = $(CORE_FLAGS) $(PYTHON_FLAGS) -isystem /usr/include/luajit-2.1
+build/tidy/%.cc.ok: TIDY_FLAGS = -std=gnu++17 -Wall -Wextra
+$(TIDIED): build/tidy/%.ok: % $(call tree,'*.h' '*.clang-tidy') | need-lint need-test
+	@$(SAY) clang-tidy $<
+	@clang-tidy --quiet $< -- -fno-caret-diagnostics $(TIDY_FLAGS)
+	@mkdir -p $(@D) && touch $@
 
 format: need-python need-lint
 	"$(VENV)/bin/ruff" format
