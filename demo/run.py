@@ -7,7 +7,8 @@ from pathlib import Path
 
 from rig import ROOT
 from rig.debugger import replay
-from rig.record import compile_program, record, rr
+from rig.demo import record_demo
+from rig.record import rr
 
 COMMANDS = ("continue", "jitblame $pc", "jitsrc $pc")
 
@@ -15,9 +16,7 @@ COMMANDS = ("continue", "jitblame $pc", "jitsrc $pc")
 def main(directory: Path) -> None:
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)
-    program, trace = directory / "horner", directory / "trace"
-    compile_program(program, ROOT / "demo/horner.c")
-    record(trace, program)
+    trace, _ = record_demo(directory)
 
     by_hand = shlex.join([rr(), "replay", str(trace), "--", "-ix", str(ROOT / "jitsrc.py")])
     print("demo/horner.c is a JIT with a bug, built -O2 and now recorded. To try this yourself:")

@@ -1,8 +1,15 @@
 import os
 
 import pytest
+from rig.demo import record_demo
 
 PLUGINS = ("_pytest.", "xdist.")
+
+
+@pytest.fixture(scope="module")
+def demo_trace(tmp_path_factory):
+    """A recording that ends in a crash, about which rig.demo knows the answer."""
+    return record_demo(tmp_path_factory.mktemp("demo"))[0]
 
 
 def shares_a_fixture(item):

@@ -1,7 +1,6 @@
 """Puts the names of JIT functions into `bt`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import gdb
 
@@ -27,7 +26,7 @@ class NameFilter:
     def enabled(self, allowed: bool) -> None:
         self._allowed = allowed
 
-    def filter(self, frames: Iterator[Any]) -> Iterator[Any]:
+    def filter(self, frames: Iterator[object]) -> Iterator[object]:
         from ..session import frame_names
 
         return map(frame_names.decorate, frames)

@@ -21,6 +21,12 @@ def split_word(text: str) -> tuple[str, str]:
     return word, "".join(others)
 
 
+def for_host(text: str) -> str:
+    """gdb rejects a message that its character set cannot hold, as in the C locale."""
+    charset = gdb.host_charset()
+    return text.encode(charset, "backslashreplace").decode(charset)
+
+
 class Command(gdb.Command):
     """A command whose options come first. The subclass's docstring is its help."""
 
@@ -79,14 +85,17 @@ class Command(gdb.Command):
         return options, text
 
     def invoke(self, argument: str, from_tty: bool) -> None:
+        from ..session import front_ends
+
         self.dont_repeat()
         self.from_tty = from_tty
         try:
-            self.run(*self.parse(argument))
+            with front_ends.following():
+                self.run(*self.parse(argument))
         except (UserError, gdb.error, OSError) as error:
             from ..report.escape import printable
 
-            raise gdb.GdbError(printable(" ".join(str(error).splitlines()))) from None
+            raise gdb.GdbError(for_host(printable(" ".join(str(error).splitlines())))) from None
         except MemoryError:
             raise gdb.GdbError(f"{self.name} ran out of memory; ask about less.") from None
 

@@ -2,6 +2,8 @@
 
 import gdb
 
+from .base import for_host
+
 # name: (type, default, what it is, more help)
 SETTINGS: dict[str, tuple[int, object, str, str]] = {
     "index": (
@@ -53,7 +55,7 @@ class Setting(gdb.Parameter):
         self.value = default
 
     def get_show_string(self, svalue: str) -> str:
-        return f"{self.subject[0].upper()}{self.subject[1:]} is {svalue or 'not set'}."
+        return for_host(f"{self.subject[0].upper()}{self.subject[1:]} is {svalue or 'not set'}.")
 
 
 _defined: list[Setting] = []

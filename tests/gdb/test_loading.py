@@ -86,6 +86,16 @@ def test_an_unusable_extension_is_one_line_and_mending_it_needs_no_restart(check
         assert gdb.json("jitbt -json")["frames"]
 
 
+def test_paths_are_shown_in_the_c_locale(checkout):
+    (checkout / "gdbext/_native.abi3.so").unlink()
+    script = checkout / "script.gdb"
+    script.write_text(f"source {checkout}/jitsrc.py\nset jitsrc names é\nshow jitsrc\njitbt")
+    command = [gdb_path(), "-nx", "-batch", "-x", script]
+    done = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, text=True, timeout=60)
+    assert "jitdump is \\xe9." in done.stdout
+    assert "is missing; run `make -C" in done.stderr and "Python" not in done.stderr
+
+
 def test_gdb_ends_silently():
     command = [gdb_path(), "-nx", "-batch", "-x", LOADER, "-x", LOADER]
     done = subprocess.run(command, capture_output=True, timeout=60)
