@@ -136,6 +136,31 @@ def source_lines(path: str) -> object | None:
 def source_line(lines: object, address: int) -> tuple[str, int]:
     """The file and line of a linked address; line 0 if it has none."""
 
+# record.c
+
+FIRST_STEP_EVENT: int
+
+def record_target(
+    arch: str,
+    thread: int,
+    read: Callable[[int, int], bytes | None],
+    log: tuple[int, int, int],
+    registers: list[tuple[str, bytes]],
+    maps: list[tuple[int, int, int, bool, bool, tuple[int, bytes]]],
+    descriptors: list[tuple[int, tuple[int, bytes]]],
+) -> Target | None:
+    """The log of this gdb's `record full`, or None if it cannot be found in gdb's memory.
+
+    `log` is its lowest number, its length, and gdb's present number or -1 at the end. A map is
+    (start, end, offset, shared, is code, file), and a file is (an identity, its path).
+    """
+
+def record_numbers(target: Target) -> tuple[bytes, bool]:
+    """gdb's number for each position, in 32 bits; and whether it is the next instruction's."""
+
+def record_position(target: Target, position: int = ..., /) -> int:
+    """Moves the target, and not gdb, if a position is given. Returns where it is."""
+
 # search.c
 
 class Host(Protocol):

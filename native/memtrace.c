@@ -98,7 +98,10 @@ static enum status end_without_write(struct trail *trail, const struct finding *
                      address, stretch->tid, stretch->tid, stretch->begin - 1);
   default:
     return trail_end(trail, OUTCOME_LOST,
-                     "nothing wrote %#" PRIx64 " in the part of the run that can be replayed",
+                     stretch->change == CHANGE_EARLIER
+                         ? "nothing has written %#" PRIx64
+                           " since the recording began; record from earlier"
+                         : "nothing wrote %#" PRIx64 " in the part of the run that can be replayed",
                      address);
   }
 }

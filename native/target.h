@@ -51,6 +51,10 @@ struct trap {
   struct trap_filter filter;
 };
 
+static inline bool trap_is(const struct trap *a, const struct trap *b) {
+  return a->address == b->address && a->kind == b->kind && a->size == b->size;
+}
+
 enum stop_reason {
   STOP_ARRIVED, /* After a step or a jump. */
   STOP_WATCH,   /* Going backward, just before the access; going forward, just after it. */
@@ -100,6 +104,9 @@ struct target {
   const struct target_operations *operations;
   const struct arch *arch;
   struct memory memory;
+  struct trace_index *index; /* If the target keeps one of its own. */
+  bool counts_steps;         /* Each instruction is an event. */
+  unsigned vector_size;      /* Of SVE's registers; 0 if there are none. */
   /* Asked every so often while the target runs. True interrupts it. */
   bool (*cancelled)(void *context);
   void *cancel_context;

@@ -8,12 +8,14 @@ struct decoder {
   const struct insn_backend *backend;
   csh handle;
   cs_insn *scratch;
+  unsigned vector_size;
 };
 
 static const struct insn_backend *backend_for(const struct arch *arch) {
   switch (arch->id) {
   case ARCH_X86_64: return &x86_64_backend;
   case ARCH_X86: return &x86_backend;
+  case ARCH_AARCH64: return &aarch64_backend;
   default: return NULL;
   }
 }
@@ -24,6 +26,7 @@ struct decoder *decoder_create(const struct arch *arch) {
   if (!decoder) return NULL;
   decoder->arch = arch;
   decoder->backend = backend;
+  if (backend->decode) return decoder;
   if (cs_open(backend->capstone_arch, backend->capstone_mode, &decoder->handle) == CS_ERR_OK) {
     cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
     decoder->scratch = cs_malloc(decoder->handle);
@@ -44,9 +47,15 @@ const struct convention *decoder_convention(const struct decoder *decoder) {
   return &decoder->backend->convention;
 }
 
+void decoder_set_vector_size(struct decoder *decoder, unsigned size) {
+  decoder->vector_size = size;
+}
+
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct insn *insn) {
   *insn = (struct insn){.address = address, .counter = REGISTER_NONE};
+  if (decoder->backend->decode)
+    return decoder->backend->decode(bytes, size, decoder->vector_size, insn);
   const uint8_t *cursor = bytes;
   size_t left = size;
   if (!cs_disasm_iter(decoder->handle, &cursor, &left, &address, decoder->scratch))
@@ -74,6 +83,7 @@ bool operand_address(const struct arch *arch, const struct operand *operand,
   if (operand->index_is_32)
     index = operand->index_is_signed ? (uint64_t)(int32_t)index : (uint32_t)index;
   *address = (sum + index * operand->scale) & arch_word_mask(arch);
+  if (operand->aligned) *address -= *address % operand->size;
   return true;
 }
 

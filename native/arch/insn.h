@@ -35,6 +35,8 @@ struct operand {
   bool index_is_32, index_is_signed; /* The index is the register's low half, extended. */
   bool thread_local;                 /* Add X86_THREAD_BASE. */
   bool unknowable;                   /* Such as a gather: no one address. */
+  bool aligned;                      /* Round down to a multiple of the size. */
+  bool masked;                       /* A register says which of the bytes are touched. */
 };
 
 enum lane_kind {
@@ -86,6 +88,8 @@ struct decoder;
 /* NULL if memory runs out, or if we cannot follow bytes on this architecture. */
 struct decoder *decoder_create(const struct arch *arch);
 void decoder_destroy(struct decoder *decoder);
+/* The bytes in an SVE register. Until it is given, SVE's accesses are unknowable. */
+void decoder_set_vector_size(struct decoder *decoder, unsigned size);
 const struct convention *decoder_convention(const struct decoder *decoder);
 
 /* False if not even its size is known. Else `operation` may still be 0, and the rest a safe guess.

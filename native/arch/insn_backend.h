@@ -14,9 +14,11 @@ struct insn_backend {
   void (*summarise)(const struct arch *arch, csh handle, const cs_insn *decoded, struct insn *insn);
   /* The same for bytes that capstone refuses, size included. False if that cannot be done. */
   bool (*guess)(const struct arch *arch, const uint8_t *bytes, size_t size, struct insn *insn);
+  /* In place of capstone and the two above. */
+  bool (*decode)(const uint8_t *bytes, size_t size, unsigned vector_size, struct insn *insn);
 };
 
-extern const struct insn_backend x86_64_backend, x86_backend;
+extern const struct insn_backend x86_64_backend, x86_backend, aarch64_backend;
 
 /* Of two lanes that give one byte, the first added holds. */
 static inline void insn_add_lane(struct insn *insn, struct lane lane) {

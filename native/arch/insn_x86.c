@@ -268,7 +268,7 @@ static bool guess(const struct arch *arch, const uint8_t *bytes, size_t size, st
 
 #define RESULTS(second) (1 | 1 << (second) | UINT64_C(3) << PLACE_VECTOR)
 
-const struct insn_backend x86_64_backend = {
-    CS_ARCH_X86, CS_MODE_64, {RESULTS(1), 1, 1, false}, summarise, guess};
-const struct insn_backend x86_backend = {
-    CS_ARCH_X86, CS_MODE_32, {RESULTS(2), 1, 1, false}, summarise, guess};
+const struct insn_backend x86_64_backend = {CS_ARCH_X86, CS_MODE_64, {RESULTS(1), 1, 1, false},
+                                            summarise,   guess,      NULL};
+const struct insn_backend x86_backend = {CS_ARCH_X86, CS_MODE_32, {RESULTS(2), 1, 1, false},
+                                         summarise,   guess,      NULL};

@@ -18,6 +18,7 @@ bool history_init(struct history *history, struct target *target, struct trace_i
       .host = host,
       .skip_protected = true,
   };
+  if (history->code.decoder) decoder_set_vector_size(history->code.decoder, target->vector_size);
   return history->code.decoder;
 }
 

@@ -210,6 +210,7 @@ enum status history_last_write(struct history *history, struct range range,
 
     switch (leg.first.change) {
     case CHANGE_VIEWS: break;
+    case CHANGE_EARLIER: return STATUS_OK;
     case CHANGE_ZEROED: finding->ending = FOUND_ZEROED; return STATUS_OK;
     case CHANGE_FILE: finding->ending = FOUND_FILE; return STATUS_OK;
     case CHANGE_FORKED: finding->ending = FOUND_FORK; return STATUS_OK;

@@ -84,6 +84,7 @@ void pass_stamp(struct pass *pass, struct moment *moment) {
 static bool just_stored(struct pass *pass, struct store *store) {
   struct history *history = pass->history;
   store->before = history->timeline.here;
+  store->before.event -= history->timeline.target->counts_steps;
   insn_undo(history->code.arch, &store->insn, &store->before.registers);
   uint64_t address;
   return operand_address(history->code.arch, &store->insn.store, &store->before.registers,

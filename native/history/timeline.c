@@ -126,6 +126,7 @@ static struct anchor *nearest(struct timeline *timeline, const struct moment *mo
 bool timeline_just_past(struct timeline *timeline, const struct moment *moment) {
   struct stop before = timeline->here;
   struct insn insn;
+  before.event -= timeline->target->counts_steps;
   if (stop_order(&before, moment) != UNORDERED || !code_insn_at(timeline->code, moment->pc, &insn))
     return false;
   bool repeating = insn.counter != REGISTER_NONE && before.registers.pc == moment->pc;

@@ -37,6 +37,7 @@ SIZE_T_VARIANT(PyObject_CallMethod, _PyObject_CallMethod_SizeT);
   X(unwinder)                                                                                      \
   X(target)                                                                                        \
   X(source_line)                                                                                   \
+  X(record)                                                                                        \
   X(search)                                                                                        \
   /* one to a line */
 

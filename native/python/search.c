@@ -36,7 +36,7 @@ static PyObject *search_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     search->target = Py_NewRef(target_object);
     search->unwinder = Py_NewRef(unwinder_object);
     search->host = (struct python_host){Py_NewRef(host), .timeline = &search->history.timeline};
-    search->index = path ? trace_index_create(PyBytes_AsString(path)) : NULL;
+    search->index = path ? trace_index_create(PyBytes_AsString(path)) : target->index;
     target->cancelled = python_host_cancelled;
     target->cancel_context = &search->host;
     if (!history_init(&search->history, target, NULL, unwinder, python_host(&search->host))) {
@@ -53,7 +53,7 @@ static void search_dealloc(PyObject *self) {
   PyTypeObject *type = Py_TYPE(self);
   search->history.timeline.target->cancelled = NULL;
   history_deinit(&search->history);
-  if (search->index) trace_index_destroy(search->index);
+  if (search->index != search->history.timeline.target->index) trace_index_destroy(search->index);
   python_host_deinit(&search->host);
   Py_XDECREF(search->patterns);
   Py_DECREF(search->unwinder);

@@ -62,7 +62,12 @@ static PyObject *rr_target(PyObject *module, PyObject *arguments) {
     find_register(registers, arch->word_size == 8 ? "fs_base" : "gs_base",
                   &description.registers[X86_THREAD_BASE]);
   }
-  return PyErr_Occurred() ? NULL : target_to_object(replay_create(arch, &description), NULL);
+  struct remote_register predicate = {0}; /* It has a bit for each byte of a vector. */
+  find_register(registers, "p0", &predicate);
+  if (PyErr_Occurred()) return NULL;
+  struct target *target = replay_create(arch, &description);
+  if (target) target->vector_size = 8 * predicate.size;
+  return target_to_object(target, NULL);
 }
 
 int bind_target(PyObject *module) {

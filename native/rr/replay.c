@@ -152,9 +152,7 @@ static void queue_trap(struct replay *replay, const struct trap *trap, bool addi
 static struct trap *find_trap(struct replay *replay, const struct trap *wanted) {
   for (size_t i = 0; i < replay->traps.count; i++) {
     struct trap *trap = &replay->traps.items[i];
-    if (trap->address == wanted->address && trap->kind == wanted->kind &&
-        trap->size == wanted->size)
-      return trap;
+    if (trap_is(trap, wanted)) return trap;
   }
   return NULL;
 }

@@ -271,6 +271,18 @@ static void add_frame(struct builder *builder, struct task *task, struct trace_f
   if (frame->sp) task->sp = frame->sp;
 }
 
+void builder_add_told(struct builder *builder, struct map_record *map) {
+  struct trace_frame *frame = &builder->reader.frame;
+  builder->model->now = frame->event;
+  struct task *task = task_of(builder->model, frame->tid);
+  if (!task) return;
+  add_event(builder, task->space, frame);
+  add_call(builder, task->space, frame);
+  files_apply_call(&builder->files, builder->model, task, frame);
+  if (map) builder_add_map(builder, task, task->space, map);
+  add_writes(builder, task, frame);
+}
+
 bool builder_add_frame(struct builder *builder) {
   struct trace_reader *reader = &builder->reader;
   builder->model->now = reader->frame.event;

@@ -16,6 +16,11 @@ struct builder {
  * cannot be trusted from this event on. */
 bool builder_add_frame(struct builder *builder);
 
+/* The same for a frame that the caller has filled in, which made no task. `map` may be NULL. */
+void builder_add_told(struct builder *builder, struct map_record *map);
+
+void builder_add_map(struct builder *builder, struct task *task, struct space *space,
+                     struct map_record *map);
 /* Adds the mappings that the frame made, in `space`. */
 void builder_add_maps(struct builder *builder, struct task *task, struct space *space, bool exec);
 

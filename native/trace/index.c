@@ -66,7 +66,7 @@ static void start(struct trace_index *index) {
   if (!index->has_thread) finish(index, "no thread could be started to read the trace");
 }
 
-struct trace_index *trace_index_create(const char *directory) {
+static struct trace_index *create_empty(void) {
   struct trace_index *index = calloc(1, sizeof *index);
   if (!index) return NULL;
   pthread_mutex_init(&index->turnstile, NULL);
@@ -74,12 +74,27 @@ struct trace_index *trace_index_create(const char *directory) {
   pthread_cond_init(&index->progress, NULL);
   index->builder.model = &index->model;
   struct trace_reader *reader = &index->builder.reader;
+  reader->directory = index->data.fd = reader->events.fd = reader->data.fd = -1;
+  reader->tasks.stream.fd = reader->maps.stream.fd = -1;
+  if (model_init(&index->model)) return index;
+  trace_index_destroy(index);
+  return NULL;
+}
+
+struct trace_index *trace_index_told(struct builder **builder) {
+  struct trace_index *index = create_empty();
+  if (!index) return NULL;
+  index->finished = true;
+  *builder = &index->builder;
+  return index;
+}
+
+struct trace_index *trace_index_create(const char *directory) {
+  struct trace_index *index = create_empty();
+  if (!index) return NULL;
+  struct trace_reader *reader = &index->builder.reader;
   bool readable = trace_reader_init(reader, directory);
   stream_init(&index->data, reader->directory, "data");
-  if (!model_init(&index->model)) {
-    trace_index_destroy(index);
-    return NULL;
-  }
   if (readable)
     start(index);
   else

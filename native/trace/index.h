@@ -21,6 +21,7 @@ enum change {
   CHANGE_MOVED,   /* mremap brought it from `source`. */
   CHANGE_WRITTEN, /* The kernel wrote it: read, /proc/self/mem, pwrite to the backing file. */
   CHANGE_FORKED,  /* The process began, with a copy of its parent's. `tid` is the parent's. */
+  CHANGE_EARLIER, /* It was there when the recording began, in the middle of a run. */
 };
 
 /* A byte, named so that the name outlives any one mapping of it. */
@@ -77,6 +78,9 @@ struct trace_index;
 
 /* Starts reading the trace in `directory`, on a thread of its own. NULL only if out of memory. */
 struct trace_index *trace_index_create(const char *directory);
+/* One with no trace, which holds what its builder is told. NULL if out of memory. */
+struct builder;
+struct trace_index *trace_index_told(struct builder **builder);
 void trace_index_destroy(struct trace_index *index);
 
 enum index_state { INDEX_READY, INDEX_BUSY, INDEX_FAILED };

@@ -76,8 +76,8 @@ static void add_shared(struct builder *builder, struct task *task, struct space 
   fill(model, object, offsets, backing.file ? CONTENT_FILE : CONTENT_ZEROED, index);
 }
 
-static void add_map(struct builder *builder, struct task *task, struct space *space,
-                    struct map_record *map) {
+void builder_add_map(struct builder *builder, struct task *task, struct space *space,
+                     struct map_record *map) {
   struct model *model = builder->model;
   struct memory_write contents = take_contents(&builder->reader.frame, map);
   struct backing backing = {.shared = map->flags & FLAG_SHARED,
@@ -136,7 +136,7 @@ void builder_add_maps(struct builder *builder, struct task *task, struct space *
   struct map_record map;
   while (!model->full && trace_reader_next_map(&builder->reader, &map)) {
     if (!span_size(map.span) || was_moved(frame, &map)) continue;
-    add_map(builder, task, space, &map);
+    builder_add_map(builder, task, space, &map);
     if (!exec) continue;
     /* The arguments and the environment. */
     if (span_holds(map.span, frame->sp))

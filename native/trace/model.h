@@ -16,6 +16,7 @@ enum content {
   CONTENT_WRITTEN, /* By the entry's event. */
   CONTENT_FORKED,  /* The parent's tid. */
   CONTENT_FLUSH,   /* The index in `flushes`. */
+  CONTENT_EARLIER, /* From before the recording. */
 };
 
 /* Memory with an identity: a shared file or segment, or a space's private memory. */

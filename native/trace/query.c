@@ -146,9 +146,10 @@ static const char *call_in_flush(const struct question *question, uint64_t flush
 static void describe_contents(const struct question *question, const struct journal_entry *entry,
                               uint64_t offset, struct span *around, struct stretch *stretch) {
   static const enum change changes[] = {
-      [CONTENT_ZEROED] = CHANGE_ZEROED, [CONTENT_FILE] = CHANGE_FILE,
-      [CONTENT_MOVED] = CHANGE_MOVED,   [CONTENT_WRITTEN] = CHANGE_WRITTEN,
-      [CONTENT_FORKED] = CHANGE_FORKED, [CONTENT_FLUSH] = CHANGE_WRITTEN};
+      [CONTENT_ZEROED] = CHANGE_ZEROED,  [CONTENT_FILE] = CHANGE_FILE,
+      [CONTENT_MOVED] = CHANGE_MOVED,    [CONTENT_WRITTEN] = CHANGE_WRITTEN,
+      [CONTENT_FORKED] = CHANGE_FORKED,  [CONTENT_FLUSH] = CHANGE_WRITTEN,
+      [CONTENT_EARLIER] = CHANGE_EARLIER};
   const struct model *model = question->model;
   stretch->change = changes[entry->kind];
   describe_event(model, entry->event + entry->early, stretch);

@@ -15,10 +15,10 @@ SOURCES = PROGRAMS / "jits"
 STAYS_PUT = ("unwritten", "file")
 
 
-def build(flags="-O2", *extra_sources):
+def build(flags="-O2", *extra_sources, support=()):
     """The program with every C case, or with the cases of some C++ files.
 
-    `flags` may start with the name of a compiler.
+    `flags` may start with the name of a compiler. `support` is more files to link with.
     """
     words = flags.split()
     compiler = "gcc" if words[0].startswith("-") else words.pop(0)
@@ -26,6 +26,7 @@ def build(flags="-O2", *extra_sources):
     sources = [SOURCES / name for name in (*shared, *extra_sources)]
     if not extra_sources:
         sources = sorted(SOURCES.glob("*.c"))
+    sources += support
     libraries = ["-lstdc++"] if extra_sources else []
 
     def make(directory):

@@ -16,7 +16,7 @@ LINE_SECONDS = 10  # Between lines of progress, where one cannot be written over
 
 
 @contextmanager
-def _breakpoints_disabled() -> Iterator[None]:
+def breakpoints_disabled() -> Iterator[None]:
     enabled = [each for each in gdb.breakpoints() if each.enabled]
     for each in enabled:
         each.enabled = False
@@ -77,7 +77,7 @@ class Host:
             chosen.select()
             if "(" not in source + dest:
                 return _address(source), _address(dest)
-            with _breakpoints_disabled():  # It may call a function.
+            with breakpoints_disabled():  # It may call a function.
                 return _address(source), _address(dest)
         except gdb.error as error:
             self.warn(f"{origin}: {str(error).splitlines()[0].rstrip('.')}")

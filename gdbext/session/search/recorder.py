@@ -24,6 +24,11 @@ class Recorder(Protocol):
         """The number that the recorder's own commands give an event of the core's."""
 
 
+def is_record_full() -> bool:
+    recording = gdb.current_recording()
+    return recording is not None and recording.method == "full"
+
+
 def key() -> tuple[object, ...]:
     """Changes when the recording does. Raises UserError if there is none."""
     inferior = gdb.selected_inferior()
@@ -31,12 +36,23 @@ def key() -> tuple[object, ...]:
         raise UserError("There is no process; record one with `rr record`, then `rr replay` it.")
     if not gdb.selected_thread().is_stopped():
         raise UserError("The program is running; stop it with `interrupt` first.")
+    if is_record_full():
+        from . import record
+
+        return inferior.connection_num, inferior.pid, record.key()
     if target.kind() != "rr":
-        raise UserError("There is no recording to go back in; use `rr record` and `rr replay`.")
+        raise UserError(
+            "There is no recording to go back in; use `rr record` and `rr replay`, "
+            "or `record full` before the code is made."
+        )
     return inferior.connection_num, inferior.pid
 
 
 def connect(arch: str) -> Recorder:
+    if is_record_full():
+        from .record import Record
+
+        return Record(arch)
     from .rr import Replay
 
     return Replay(arch)
