@@ -1,3 +1,3 @@
 .PHONY: demo
 demo: all recorder
-	@$(RIG_PYTHON) demo/run.py
+	@$(RIG_PYTHON) demo/run.py $(ONLY)

@@ -4,6 +4,10 @@ from collections.abc import Iterator
 
 import gdb
 
+TYPE_CHECKING = False  # Importing typing would double the time that sourcing takes.
+if TYPE_CHECKING:
+    from typing import Any
+
 
 class NameFilter:
     """A frame filter. gdb prints a filtered stack differently, so it is on only where needed."""
@@ -26,7 +30,7 @@ class NameFilter:
     def enabled(self, allowed: bool) -> None:
         self._allowed = allowed
 
-    def filter(self, frames: Iterator[object]) -> Iterator[object]:
+    def filter(self, frames: "Iterator[Any]") -> "Iterator[Any]":
         from ..session import frame_names
 
         return map(frame_names.decorate, frames)
