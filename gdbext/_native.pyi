@@ -197,9 +197,10 @@ class Search:
     def trace(self, address: int, size: int, deep: bool) -> tuple[str, str | None, list[Hop]]:
         """The outcome, reason and hops of an instruction; with size 0, of one plain byte."""
     def blame(
-        self, start: int, sizes: bytes
-    ) -> list[tuple[str, str | None, int | None, tuple[int, ...]]]:
-        """For consecutive instructions: the outcome, reason, emitter's stack, patches' stacks."""
+        self, start: int, sizes: bytes, exact: bool
+    ) -> tuple[list[tuple[str, str | None, int | None, tuple[int, ...]]], bool]:
+        """For consecutive instructions: the outcome, reason, emitter's stack, patches' stacks.
+        Then whether every byte was audited, as `exact` demands."""
     def extent(self, address: int) -> tuple[int, int] | None:
         """The range that the copy which installed an address wrote, if it was a copy."""
     def drop_checkpoints(self, keep: list[bytes] | None) -> None:

@@ -2,13 +2,15 @@
 #ifndef JITSRC_BLAME_H
 #define JITSRC_BLAME_H
 
+#include "history/survey.h"
 #include "memtrace.h"
 
-/* Gives every trail an outcome: the one that memtrace would, at far less cost. */
-enum status blame(struct history *history, struct trail *trails, size_t count);
+/* Takes every trail to its outcome by memtrace's own steps, but answers their questions together.
+ * After a failure, the trails that are left have that as their outcome. */
+enum status blame(struct survey *survey, struct trail *trails, size_t count);
 
 /* What the copy that last brought a byte to `address` wrote. Empty if no copy did. */
-enum status blame_extent(struct history *history, uint64_t address, const struct moment *now,
+enum status blame_extent(struct survey *survey, uint64_t address, const struct moment *now,
                          struct bounds *bounds);
 
 #endif

@@ -8,20 +8,22 @@ from .base import Command, Options, write_json
 
 class Jitblame(Command):
     """Disassemble JIT code, with the emitter and the patchers of every instruction.
-    Usage: jitblame [-json] [-html FILE] [-here] [--] [START,END | START,+LEN | EXPR | NAME]
+    Usage: jitblame [-json] [-html FILE] [-exact] [-here] [--] [START,END | START,+LEN | EXPR | NAME]
 
     END is exclusive. EXPR (default: the selected frame's instruction) means the function around it,
     as the engine announced it, or else as it was copied into place. NAME is a JIT function's name,
     or a part that only one has. The replay is left where it was.
 
     -html FILE   Write one self-contained web page.
+    -exact       Watch every byte, however long the range. Only that is sure to find a lone store
+                 that changed nothing. It takes a run for every few instructions.
     -here        Ask about this moment, though resting at a hop of jitsrc's last answer.
     -json        Print one line of JSON.
 
     It needs a recording: `rr replay`, or gdb's `record full`."""
 
     name = "jitblame"
-    flags = ("json", "here")
+    flags = ("json", "here", "exact")
     valued = ("html",)
 
     def run(self, options: Options, argument: str) -> None:
@@ -36,10 +38,11 @@ class Jitblame(Command):
         # Before the search, which may be long.
         if page and (page.is_dir() or not page.parent.is_dir()):
             raise UserError(f"Cannot write {page}; give -html a file in a directory that exists.")
-        result = blaming.blame(argument, "here" in options, progress="json" not in options)
+        here, exact, json = (name in options for name in ("here", "exact", "json"))
+        result = blaming.blame(argument, here, exact, progress=not json)
         if page:
             page.write_text(blame_html.render(result), encoding="utf-8")
-        if "json" in options:
+        if json:
             write_json(result)
         elif page:
             lines = [f"Wrote {page}.", *(f"warning: {each}" for each in result["warnings"])]

@@ -1,78 +1,67 @@
 #include "history/pass.h"
 
 /* A breakpoint on hot code slows a replay a hundredfold. So a long pass gives up the one at its
- * end, and looks at the clock instead. */
-enum { PATIENCE = 100, GLANCE = 20 };
+ * end, and looks at the clock instead. In milliseconds. */
+enum { PATIENCE = 400, GLANCE = 50 };
+
+enum status pass_rewind(struct pass *pass, const struct moment *moment) {
+  struct timeline *timeline = &pass->history->timeline;
+  timeline->target->patience = 0;
+  TRY(timeline_go(timeline, moment));
+  pass->last_pc = 0;
+  pass->ended = moment_is(&pass->to, &timeline->here);
+  pass->end_armed = !pass->end_is_trapped && !pass->to.at_end;
+  pass->end_trap = timeline_trap_for(&pass->to);
+  return pass->end_armed ? timeline_add_trap(timeline, &pass->end_trap) : STATUS_OK;
+}
 
 enum status pass_begin(struct pass *pass) {
   struct timeline *timeline = &pass->history->timeline;
-  struct span *span = &pass->span;
-  TRY(timeline_go(timeline, &span->from));
+  TRY(pass_rewind(pass, &pass->from));
   pass->run = ++timeline->runs;
-  pass->last_pc = pass->step = 0;
-  pass->ended = pass->end_armed = false;
-  span->cells = pass->range.cells;
-  span->from.run = span->to.run = pass->run;
-  span->from.step = 0;
-  span->to.step = UINT32_MAX;
-  TRY(timeline_anchor(timeline, &span->from));
-
-  size_t size = pass->range.cells.size + 2 * MARGIN;
-  pass->shadow = malloc(size);
-  if (!pass->shadow) return STATUS_NO_MEMORY;
-  uint64_t view = pass->views.addresses[0];
-  for (unsigned i = 0; i < pass->views.count; i++) {
-    struct range now = history_range(pass->history, pass->views.addresses[i], 1, &span->from);
-    if (!memcmp(&now.cells.first, &pass->range.cells.first, sizeof now.cells.first))
-      view = now.address;
-  }
-  read_loosely(pass->history->code.memory, view - MARGIN, pass->shadow, size);
-
-  if (pass->ends_at_store || span->to.at_end) return STATUS_OK;
-  pass->end_trap = timeline_trap_for(&span->to);
-  pass->end_armed = true;
-  return timeline_add_trap(timeline, &pass->end_trap);
+  pass->step = 0;
+  pass_stamp(pass, &pass->from);
+  return timeline_anchor(timeline, &pass->from);
 }
 
-void pass_deinit(struct pass *pass) {
+void pass_finish(struct pass *pass) {
   pass->history->timeline.target->patience = 0;
   timeline_remove_traps(&pass->history->timeline);
-  span_deinit(&pass->span);
-  free(pass->shadow);
-  pass->shadow = NULL;
+}
+
+static void disarm_end(struct pass *pass) {
+  if (pass->end_armed) timeline_remove_trap(&pass->history->timeline, &pass->end_trap);
+  pass->end_armed = false;
+}
+
+void pass_trap_end(struct pass *pass) {
+  disarm_end(pass);
+  pass->end_is_trapped = true;
 }
 
 static void check_end(struct pass *pass) {
   struct timeline *timeline = &pass->history->timeline;
-  const struct moment *to = &pass->span.to;
+  const struct moment *to = &pass->to;
+  bool trapped_after = timeline->here.reason == STOP_WATCH && timeline_just_past(timeline, to);
   pass->ended |= timeline->here.reason == STOP_EDGE || stop_order(&timeline->here, to) == LATER ||
-                 timeline_just_past(timeline, to);
-}
-
-/* Whether the target stands before the instruction at which the pass ends. */
-static bool at_end(const struct pass *pass) {
-  return moment_is(&pass->span.to, &pass->history->timeline.here);
+                 moment_is(to, &timeline->here) || trapped_after;
 }
 
 enum status pass_resume(struct pass *pass) {
   struct timeline *timeline = &pass->history->timeline;
   pass->last_pc = timeline->here.reason == STOP_WATCH ? timeline->here.registers.pc : 0;
-  for (pass->ended |= at_end(pass); !pass->ended; pass->ended |= at_end(pass)) {
-    timeline->target->patience = pass->end_armed ? PATIENCE : GLANCE;
-    TRY(timeline_resume(timeline, FORWARD));
-    check_end(pass);
-    enum stop_reason reason = timeline->here.reason;
-    if (reason == STOP_WATCH || (reason == STOP_BREAK && !at_end(pass))) break;
-    if (reason == STOP_ARRIVED && pass->end_armed) {
-      timeline_remove_trap(timeline, &pass->end_trap);
-      pass->end_armed = false;
-    }
-  }
+  bool stops_by_itself = pass->end_is_trapped || pass->to.at_end;
+  timeline->target->patience = pass->end_armed ? PATIENCE : stops_by_itself ? 0 : GLANCE;
+  TRY(timeline_resume(timeline, FORWARD));
+  check_end(pass);
+  if (timeline->here.reason == STOP_ARRIVED) disarm_end(pass);
   return STATUS_OK;
 }
 
 enum status pass_step(struct pass *pass) {
-  return timeline_step(&pass->history->timeline, FORWARD);
+  TRY(timeline_step(&pass->history->timeline, FORWARD));
+  check_end(pass);
+  return STATUS_OK;
 }
 
 void pass_stamp(struct pass *pass, struct moment *moment) {
@@ -80,22 +69,44 @@ void pass_stamp(struct pass *pass, struct moment *moment) {
   moment->step = pass->step++;
 }
 
-/* Whether `store->insn`, having just run, stored to the range. */
-static bool just_stored(struct pass *pass, struct store *store) {
-  struct history *history = pass->history;
-  store->before = history->timeline.here;
-  store->before.event -= history->timeline.target->counts_steps;
-  insn_undo(history->code.arch, &store->insn, &store->before.registers);
-  uint64_t address;
-  return operand_address(history->code.arch, &store->insn.store, &store->before.registers,
-                         &address) &&
-         views_store(history, &pass->views, pass->range, &store->before, address,
-                     store->insn.store.size, &store->written);
+bool pass_reaches(const struct pass *pass, const struct plot *plot, const struct store *store,
+                  struct range *written) {
+  return store->size && views_store(pass->history, &plot->views, plot->range, &store->before,
+                                    store->address, store->size, written);
 }
 
-enum status pass_identify(struct pass *pass, struct store *store, bool *stored) {
+static struct plot *first_reached(struct pass *pass, const struct store *store) {
+  struct range written;
+  for (size_t i = 0; i < pass->plot_count; i++)
+    if (pass_reaches(pass, &pass->plots[i], store, &written)) return &pass->plots[i];
+  return NULL;
+}
+
+/* As pass_aim, for one element of a repeated store. */
+static struct plot *aim_once(struct pass *pass, struct store *store) {
+  store->size = store->insn.store.size;
+  return operand_address(pass->history->code.arch, &store->insn.store, &store->before.registers,
+                         &store->address)
+             ? first_reached(pass, store)
+             : NULL;
+}
+
+struct plot *pass_aim(struct pass *pass, struct store *store) {
+  struct plot *plot = aim_once(pass, store);
+  if (store->insn.counter == REGISTER_NONE) return plot;
+  const uint64_t *values = store->before.registers.value;
+  store->size *= values[store->insn.counter];
+  if (values[X86_FLAGS] & X86_DIRECTION_FLAG)
+    store->address -= store->size - store->insn.store.size;
+  return first_reached(pass, store);
+}
+
+enum status pass_identify(struct pass *pass, struct store *store, struct plot **plot) {
   struct history *history = pass->history;
   struct timeline *timeline = &history->timeline;
+  *plot = NULL;
+  bool overshot = pass->ended && !moment_is(&pass->to, &timeline->here);
+  if (timeline->here.reason != STOP_WATCH || overshot) return STATUS_OK;
   uint64_t pc = timeline->here.registers.pc, address;
   const struct function *function = code_function(&history->code, pc);
   const struct insn *next = function ? function_insn(function, pc) : NULL;
@@ -105,13 +116,15 @@ enum status pass_identify(struct pass *pass, struct store *store, bool *stored) 
   /* A repeated store stays at its own address. What comes before it stops there only once. */
   const struct insn *guesses[] = {repeating && pass->last_pc == pc ? NULL : last,
                                   repeating ? next : NULL};
-  for (unsigned i = 0; i < COUNT_OF(guesses); i++) {
+  for (unsigned i = 0; i < COUNT_OF(guesses) && !*plot; i++) {
     if (!guesses[i]) continue;
     store->insn = *guesses[i];
-    if ((*stored = just_stored(pass, store))) return STATUS_OK;
+    store->before = timeline->here;
+    store->before.event -= timeline->target->counts_steps;
+    insn_undo(history->code.arch, &store->insn, &store->before.registers);
+    *plot = aim_once(pass, store);
   }
-  *stored = false;
-  if (repeating) return STATUS_OK;
+  if (*plot || repeating) return STATUS_OK;
   if (last && last->flow == FLOW_NEXT && last->operation &&
       (last->store.size
            ? operand_address(history->code.arch, &last->store, &store->before.registers, &address)
@@ -126,83 +139,67 @@ enum status pass_identify(struct pass *pass, struct store *store, bool *stored) 
   store->before = timeline->here;
   if (code_insn_at(&history->code, store->before.registers.pc, &store->insn)) {
     history_note_load(history, &store->insn);
-    *stored = operand_address(history->code.arch, &store->insn.store, &store->before.registers,
-                              &address) &&
-              views_store(history, &pass->views, pass->range, &store->before, address,
-                          store->insn.store.size, &store->written);
+    *plot = aim_once(pass, store);
   }
   return timeline_step(timeline, FORWARD);
 }
 
-/* Copies between the shadow and `bytes`, which start at a cell's `offset`, where they overlap. */
-static void exchange(struct pass *pass, uint64_t offset, uint8_t *bytes, size_t size,
-                     bool into_shadow) {
-  for (size_t i = 0; i < size; i++) {
-    uint64_t at = offset + i - pass->range.cells.first.offset + MARGIN;
-    if (at >= pass->range.cells.size + 2 * MARGIN) continue;
-    if (into_shadow)
-      pass->shadow[at] = bytes[i];
-    else
-      bytes[i] = pass->shadow[at];
-  }
-}
-
-enum status pass_open_write(struct pass *pass, const struct store *store, struct write **write) {
-  TRY(history_new_write(pass->history, &store->before, &store->insn, WRITE_STORE, store->written,
-                        write));
-  bool made = !moment_is(&(*write)->at, &pass->history->timeline.here);
-  if (made) exchange(pass, (*write)->offset, write_before(*write) + MARGIN, (*write)->size, false);
-  pass_stamp(pass, &(*write)->at);
-  return STATUS_OK;
-}
-
-enum status pass_close_write(struct pass *pass, struct write *write) {
-  read_loosely(pass->history->code.memory, write->address, write_after(write), write->size);
-  exchange(pass, write->offset, write_after(write), write->size, true);
-  /* With no trap at the end, a store in its tick may lie on either side of it. */
-  struct moment unstamped = write->at;
-  unstamped.run = 0;
-  if (!pass->end_armed && !pass->ends_at_store &&
-      moment_order(&unstamped, &pass->span.to) == UNORDERED)
-    pass->span.to.run = 0;
-  if (vector_push(&pass->span.writes, write)) return STATUS_OK;
-  write_destroy(write);
-  return STATUS_NO_MEMORY;
+enum status pass_note(struct pass *pass, struct plot *plot, const struct store *store) {
+  struct range written;
+  struct write *write;
+  pass_reaches(pass, plot, store, &written);
+  TRY(history_new_write(pass->history, &store->before, &store->insn, WRITE_STORE, written, &write));
+  pass_stamp(pass, &write->at);
+  struct bounds part = plot_overlap(plot, write->offset, write->size);
+  memcpy(write_before(write) + MARGIN +
+             (plot->range.cells.first.offset + part.start - write->offset),
+         plot->shadow + part.start, part.end - part.start);
+  return plot_add(pass->history, plot, write);
 }
 
 enum status pass_remember(struct pass *pass) {
-  struct span span = pass->span;
-  pass->span = (struct span){0};
-  return spans_add(&pass->history->spans, &span);
+  /* With no trap at the end, a store in its tick may lie on either side of it. And an end that has
+   * a place in another run keeps it: those who will ask have their places there too. */
+  struct moment to = pass->to;
+  if (!to.run && (pass->end_armed || pass->end_is_trapped || to.at_end)) pass_stamp(pass, &to);
+  for (size_t i = 0; i < pass->plot_count; i++) {
+    struct span span = pass->plots[i].span;
+    pass->plots[i].span = (struct span){0};
+    span.from = pass->starts_event ? moment_ending(pass->from.event - 1) : pass->from;
+    span.to = to;
+    TRY(spans_add(&pass->history->spans, &span));
+  }
+  return STATUS_OK;
 }
 
 static enum status sweep(struct pass *pass, const struct trap *traps, unsigned count) {
   TRY(pass_begin(pass));
+  TRY(plot_begin(pass->history, pass->plots));
   TRY(views_watch(pass->history, traps, count, 0));
-  for (;;) {
+  while (!pass->ended) {
     TRY(pass_resume(pass));
-    if (pass->ended) return pass_remember(pass);
     struct store store;
-    bool stored;
-    struct write *write;
-    TRY(pass_identify(pass, &store, &stored));
-    if (!stored) continue;
-    TRY(pass_open_write(pass, &store, &write));
-    TRY(pass_close_write(pass, write));
+    struct plot *plot;
+    TRY(pass_identify(pass, &store, &plot));
+    if (plot) TRY(pass_note(pass, plot, &store));
   }
+  return pass_remember(pass);
 }
 
 enum status history_sweep(struct history *history, struct range range, const struct moment *from,
                           const struct moment *to) {
-  struct pass pass = {history, range, .span = {.from = *from, .to = *to}, .ends_at_store = true};
+  struct plot plot = {.range = range};
+  struct pass pass = {history, &plot, 1, *from, *to, .end_is_trapped = true};
+  pass.to.run = 0;
   uint64_t end = to->event;
-  if (!views_between(history, range, from->event - 1, &end, &pass.views)) return STATUS_OK;
+  if (!views_between(history, range, from->event - 1, &end, &plot.views)) return STATUS_OK;
   struct trap traps[MAX_COVER];
   unsigned limit = history->timeline.watch_limit;
-  unsigned count = views_cover(history, &pass.views, range.cells.size, limit, traps);
+  unsigned count = views_cover(history, &plot.views, range.cells.size, limit, traps);
   if (!count || count > limit) return STATUS_OK;
   enum status status = sweep(&pass, traps, count);
-  pass_deinit(&pass);
+  pass_finish(&pass);
+  plot_deinit(&plot);
   if (status != STATUS_NO_REGISTERS || history->timeline.watch_limit == limit) return status;
   return history_sweep(history, range, from, to);
 }

@@ -1,17 +1,17 @@
-/* One forward run between two moments, noting the stores to a range. A stop costs hundreds of times
- * less going forward than going back. */
+/* One forward run between two moments, noting the stores to some plots. A stop costs hundreds of
+ * times less going forward than going back. */
 #ifndef JITSRC_HISTORY_PASS_H
 #define JITSRC_HISTORY_PASS_H
 
-#include "history/views.h"
+#include "history/plot.h"
 
 struct pass {
   struct history *history;
-  struct range range;
-  struct views views;
-  struct span span;   /* Its `from` and `to` bound the pass. */
-  uint8_t *shadow;    /* The range, with a margin each side, as the noted stores have left it. */
-  bool ends_at_store; /* `to` is a store that the traps will see, and needs no trap of its own. */
+  struct plot *plots; /* Borrowed. */
+  size_t plot_count;
+  struct moment from, to;
+  bool end_is_trapped; /* The caller's traps stop at `to`, which then needs none of its own. */
+  bool starts_event;   /* Nothing runs in the event of `from` before it. */
   bool ended;
 
   /* Private. */
@@ -25,30 +25,39 @@ struct pass {
 struct store {
   struct insn insn;
   struct stop before;
-  struct range written;
+  uint64_t address, size;
 };
 
-/* Fill in the first four fields and `ends_at_store`. Goes to `from`, and takes one debug register
- * unless `ends_at_store`. Call pass_deinit whatever this gives. */
+/* Fill in the fields above `ended`. Goes to `from`, and takes one debug register unless
+ * `end_is_trapped`. Call pass_finish whatever this gives. */
 enum status pass_begin(struct pass *pass);
-void pass_deinit(struct pass *pass);
+/* Goes back to a moment of this pass, and removes the caller's traps. */
+enum status pass_rewind(struct pass *pass, const struct moment *moment);
+void pass_finish(struct pass *pass);
 
-/* Runs to the next trap, or sets `ended`. */
+/* Says that a trap of the caller's now stops at `to`. */
+void pass_trap_end(struct pass *pass);
+
+/* Run to the next trap, and one instruction. Either may set `ended`. */
 enum status pass_resume(struct pass *pass);
 enum status pass_step(struct pass *pass);
 
 /* Gives a moment seen in this pass its place in the order. */
 void pass_stamp(struct pass *pass, struct moment *moment);
 
-/* After a watchpoint's stop: whether the access was a store to the range, and which. */
-enum status pass_identify(struct pass *pass, struct store *store, bool *stored);
+/* Works out the address and size of a store from its `insn` and `before`. Gives the first plot
+ * that it reaches, or NULL. */
+struct plot *pass_aim(struct pass *pass, struct store *store);
+/* If the store reaches the plot: all that it writes. */
+bool pass_reaches(const struct pass *pass, const struct plot *plot, const struct store *store,
+                  struct range *written);
 
-/* Makes the write. Finish it once the store has been made: then the span has it, unless the pass
- * has ended. */
-enum status pass_open_write(struct pass *pass, const struct store *store, struct write **write);
-enum status pass_close_write(struct pass *pass, struct write *write);
+/* The store that a watchpoint has just stopped after, and its plot; NULL after any other stop. */
+enum status pass_identify(struct pass *pass, struct store *store, struct plot **plot);
+/* Adds such a store to its plot. It is then the last write there. */
+enum status pass_note(struct pass *pass, struct plot *plot, const struct store *store);
 
-/* Hands the span to the history. */
+/* Hands the plots' spans to the history. */
 enum status pass_remember(struct pass *pass);
 
 /* Remembers every store to a small range from one store to a later one, if the debug registers

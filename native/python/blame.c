@@ -3,6 +3,9 @@
 
 #include "blame.h"
 
+/* An audit takes a run for every few words. */
+enum { MAX_AUDITED_BYTES = 512 };
+
 static PyObject *blame_to_object(const struct trail *trail) {
   PyObject *patches = PyList_New(0), *emitter = Py_NewRef(Py_None);
   for (size_t i = 0; patches && i < trail->hops.count; i++) {
@@ -29,14 +32,18 @@ PyObject *search_blame(PyObject *self, PyObject *arguments) {
   unsigned long long start;
   const uint8_t *sizes;
   Py_ssize_t count;
-  if (!PyArg_ParseTuple(arguments, "Ky#", &start, &sizes, &count) || !at_question(self))
+  int exact;
+  if (!PyArg_ParseTuple(arguments, "Ky#p", &start, &sizes, &count, &exact) || !at_question(self))
     return NULL;
   struct trail *trails = calloc(count + 1, sizeof *trails);
   if (!trails) return PyErr_NoMemory();
+  const uint64_t first = start;
   for (Py_ssize_t i = 0; i < count; start += sizes[i++])
     trail_init(&trails[i], &search->history, start,
                sizes[i] > INSN_MAX_SIZE ? INSN_MAX_SIZE : sizes[i], &search->question);
-  blame(&search->history, trails, count);
+  enum audit audit = start - first <= MAX_AUDITED_BYTES ? AUDIT_IF_QUICK : AUDIT_SAMPLE;
+  struct survey survey = {&search->history, .audit = exact ? AUDIT_ALL : audit};
+  blame(&survey, trails, count);
   PyObject *list = PyList_New(count);
   for (Py_ssize_t i = 0; i < count; i++) {
     PyObject *item = list ? blame_to_object(&trails[i]) : NULL;
@@ -44,7 +51,8 @@ PyObject *search_blame(PyObject *self, PyObject *arguments) {
     trail_deinit(&trails[i]);
   }
   free(trails);
-  return list;
+  survey_deinit(&survey);
+  return list ? Py_BuildValue("NN", list, PyBool_FromLong(!survey.unaudited)) : NULL;
 }
 
 PyObject *search_extent(PyObject *self, PyObject *arguments) {
@@ -52,7 +60,9 @@ PyObject *search_extent(PyObject *self, PyObject *arguments) {
   unsigned long long address;
   if (!PyArg_ParseTuple(arguments, "K", &address) || !at_question(self)) return NULL;
   struct bounds bounds;
-  enum status status = blame_extent(&search->history, address, &search->question, &bounds);
+  struct survey survey = {&search->history, .audit = AUDIT_SAMPLE};
+  enum status status = blame_extent(&survey, address, &search->question, &bounds);
+  survey_deinit(&survey);
   if (status != STATUS_OK) return raise_status(self, status);
   if (bounds.start == bounds.end) Py_RETURN_NONE;
   return Py_BuildValue("KK", (unsigned long long)bounds.start, (unsigned long long)bounds.end);

@@ -95,7 +95,7 @@ def _read(start: int, end: int) -> bytes:
     return code
 
 
-def blame(text: str, here: bool, progress: bool) -> dict[str, Any]:
+def blame(text: str, here: bool, exact: bool, progress: bool) -> dict[str, Any]:
     current = session.current()
     with current.driving(progress) as place:
         question = current.settle_on_question(place, here)
@@ -117,7 +117,8 @@ def blame(text: str, here: bool, progress: bool) -> dict[str, Any]:
             lines = listing.instructions(start, _read(start, end))
             code = _read(start, lines[-1].address + lines[-1].size)
             function = functions.at(start)
-            answers = current.search.blame(start, bytes(line.size for line in lines))
+            sizes = bytes(line.size for line in lines)
+            answers, audited = current.search.blame(start, sizes, exact)
         finally:
             current.search.go(place.moment)
             current.tidy()
@@ -140,6 +141,7 @@ def blame(text: str, here: bool, progress: bool) -> dict[str, Any]:
                 lines, answers, strict=True
             )
         ],
+        "exact": audited,
         "asked_earlier": question is not place,
         "warnings": current.warnings(),
     }
