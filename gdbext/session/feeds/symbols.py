@@ -25,8 +25,10 @@ def in_libc(name: str) -> tuple[int, ...]:
 @functools.cache
 def jit_interfaces() -> dict[int, int]:
     """The hook of each GDB JIT interface, with its descriptor."""
-    try:  # gdb can say no much sooner.
-        gdb.execute(f"info address {DESCRIPTOR}", to_string=True)
+    # gdb can say no much sooner. Not by a command: one that fails while the target is running
+    # makes gdb give the prompt back.
+    try:
+        gdb.parse_and_eval(f"&{DESCRIPTOR}")
     except gdb.error:
         return {}
     descriptors = _definitions(DESCRIPTOR)

@@ -13,7 +13,8 @@ def ask(packet: str) -> bytes:
     connection = gdb.selected_inferior().connection
     if not isinstance(connection, gdb.RemoteTargetConnection):
         return b""
-    return connection.send_packet(packet) or b""  # gdb gives None for an empty reply.
+    # gdb 13 leaks a packet that is a str, and gives None for an empty reply.
+    return connection.send_packet(packet.encode()) or b""
 
 
 def _rr_command(stub: Callable[[str], bytes], command: str, thread: int) -> str:
