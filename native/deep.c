@@ -56,5 +56,5 @@ enum status deep_follow(struct history *history, struct trail *trail) {
   /* The emitter has been found, whatever happens to the rest. */
   enum status status = trail_fail(history, trail, follow(history, trail));
   trail->outcome = OUTCOME_EMITTED;
-  return status;
+  return trail_name_stacks(history, trail, status);
 }

@@ -6,7 +6,8 @@
 
 struct host {
   /* The target has stopped in `thread` with a stack not seen before, which is now called `id`. The
-   * pcs after the first are return addresses; if not `complete`, there are more frames. */
+   * pcs after the first are return addresses; if not `complete`, there are more frames. With
+   * thread 0 the target is elsewhere, and the pcs are all there is to go by. */
   enum status (*note_stack)(void *context, uint32_t id, int32_t thread, const uint64_t *pcs,
                             size_t count, bool complete);
   /* Its functions' names, inlined ones included. They last until the next call of any of these. */

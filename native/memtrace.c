@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "copy/verdict.h"
-#include "history/pass.h"
 #include "patches.h"
 
 static void move_to(struct history *history, struct trail *trail, uint64_t address,
@@ -154,22 +153,6 @@ static enum status end_in_kernel(struct trail *trail, struct write *write, uint8
   return trail_end(trail, OUTCOME_KERNEL, "written by the system call %s", hop.syscall);
 }
 
-/* The other stores of an emitter or a copy lie between two that are known. One forward run sees
- * them all, where each would cost a run back. */
-static enum status look_ahead(struct history *history, const struct trail *trail,
-                              const struct write *latest) {
-  struct range around = range_part(trail->range, -1, trail->range.cells.size + 2);
-  struct moment cursor = latest->at;
-  if (latest->kind != WRITE_STORE || spans_last_write(&history->spans, around.cells, &cursor))
-    return STATUS_OK;
-  struct finding first;
-  TRY(history_last_write(history, range_part(trail->range, 0, 1), &latest->at, NULL, &first));
-  if (!first.write || first.write->kind != WRITE_STORE ||
-      timeline_seconds(&history->timeline, first.write->at.event, latest->at.event) > FAR_SECONDS)
-    return STATUS_OK;
-  return history_sweep(history, around, &first.write->at, &latest->at);
-}
-
 static enum status run_stage(struct history *history, struct trail *trail) {
   const uint64_t offset = trail->range.cells.first.offset;
   const size_t stage_start = trail->hops.count;
@@ -188,7 +171,6 @@ static enum status run_stage(struct history *history, struct trail *trail) {
     struct hop hop = hop_for(trail, HOP_PATCH, write);
     if (!write_overlaps(write, offset, 1)) {
       TRY(add_hop(trail, hop));
-      TRY(look_ahead(history, trail, write));
       continue;
     }
 
@@ -229,10 +211,20 @@ static enum status run_stage(struct history *history, struct trail *trail) {
   return trail_end(trail, OUTCOME_INTERRUPTED, "stopped at the limit of %d hops", MAX_HOPS);
 }
 
+enum status trail_name_stacks(struct history *history, struct trail *trail, enum status status) {
+  for (size_t i = 0; i < trail->hops.count; i++) {
+    const struct write *write = trail->hops.items[i].write;
+    if (status == STATUS_OK) status = history_name_stack(history, write, true);
+    if (status != STATUS_OK) history_name_stack(history, write, false);
+  }
+  return status;
+}
+
 enum status trail_advance(struct history *history, struct trail *trail) {
   enum status status = trail_fail(history, trail, run_stage(history, trail));
-  if (trail->outcome != OUTCOME_NONE) patches_finish(trail);
-  return status;
+  if (trail->outcome == OUTCOME_NONE) return status;
+  patches_finish(trail);
+  return trail_name_stacks(history, trail, status);
 }
 
 enum status memtrace(struct history *history, struct trail *trail) {

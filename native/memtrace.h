@@ -58,6 +58,8 @@ enum status memtrace(struct history *history, struct trail *trail);
 /* For those who extend a trail. */
 __attribute__((format(printf, 3, 4))) enum status
 trail_end(struct trail *trail, enum outcome outcome, const char *format, ...);
+/* Tells the host of the hops' stacks: after a failure, without moving the target. */
+enum status trail_name_stacks(struct history *history, struct trail *trail, enum status status);
 enum status trail_fail(struct history *history, struct trail *trail, enum status status);
 
 /* The offset of the cell that held the trail's first byte when the hop's write was made. */

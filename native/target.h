@@ -93,7 +93,8 @@ struct target_operations {
   /* Checkpoints are numbered from 1. `save` gives 0 where it cannot make one. */
   enum status (*save)(struct target *, uint64_t *checkpoint);
   void (*discard)(struct target *, uint64_t checkpoint);
-  /* Both remove every trap. `seek` goes to the first moment that it can after an event. */
+  /* Both remove every trap. `seek` goes to the first moment that it can after an event. Where
+   * `slow_backward`, event 0 means where the user started, which costs no more than `restore`. */
   enum status (*restore)(struct target *, uint64_t checkpoint, struct stop *);
   enum status (*seek)(struct target *, uint64_t event, struct stop *);
 
@@ -112,6 +113,7 @@ struct target {
   void *cancel_context;
   /* If not 0, a forward `resume` gives STOP_ARRIVED after about this many milliseconds. */
   unsigned patience;
+  bool slow_backward; /* One stop going backward costs as much as hundreds going forward. */
   char failure[160]; /* What went wrong, after STATUS_FAILED. */
 };
 

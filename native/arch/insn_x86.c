@@ -232,6 +232,7 @@ static void summarise(const struct arch *arch, csh handle, const cs_insn *decode
     bool first = parts.part[0].place == PLACE_MEMORY;
     bool stored = first ? writes_first : writes_second && x86_named(parts.name, "xchg");
     if (stored) insn->store = memory_operand(arch, insn, memory);
+    insn->store.masked = stored && (parts.masked || strstr(parts.name, "maskmov"));
     if (!stored || !x86_named(parts.name, "mov* vmov* set* pextr* vpextr* vextract* extractps"))
       insn->load = memory_operand(arch, insn, memory);
   }

@@ -68,6 +68,7 @@ static enum status next_pattern(struct history *history, const struct stack *sta
 static enum status patterns_pending(struct history *history, struct write *write, bool *pending) {
   const struct pattern *pattern = NULL;
   if (history->patterns && !write->patterns_asked && !write->stack->unpatterned) {
+    TRY(history_name_stack(history, write, true));
     TRY(next_pattern(history, write->stack, &pattern));
     write->stack->unpatterned = !pattern;
   }

@@ -113,6 +113,11 @@ static enum status follow_load(struct slicer *slicer, struct cursor *cursor,
     if (!done) return STATUS_OK;
   }
 
+  if (!cursor->ahead && cursor->station.moment.pc != request->station.moment.pc) {
+    struct lead lead = cursor->station.moment.lead;
+    cursor->station.moment = moment_at(arch, &cursor->station.stop, insn);
+    cursor->station.moment.lead = lead;
+  }
   uint8_t loaded;
   TRY(slicer->rewinder->read(slicer->rewinder->context, &cursor->station, address, &loaded, 1));
   if (loaded != request->value && address != request->address) {

@@ -74,12 +74,27 @@ struct trap_filter history_load_filter(const struct history *history) {
                               .ends = history->loads, .end_count = history->load_count};
 }
 
+static enum status name_stack(struct history *history, struct stack *stack, int32_t thread) {
+  if (stack->named) return STATUS_OK;
+  TRY(timeline_lend(&history->timeline));
+  TRY(history->host.note_stack(history->host.context, stack->id, thread, stack->pcs, stack->count,
+                               stack->complete));
+  stack->named = true;
+  return STATUS_OK;
+}
+
+enum status history_name_stack(struct history *history, const struct write *write, bool may_go) {
+  if (may_go && !write->stack->named) TRY(timeline_go(&history->timeline, &write->at));
+  return name_stack(history, write->stack, may_go ? write->at.thread : 0);
+}
+
 enum status history_new_write(struct history *history, const struct stop *stop,
                               const struct insn *insn, enum write_kind kind, struct range written,
                               struct write **made) {
   struct target *target = history->timeline.target;
   struct stack *stack;
-  TRY(stacks_capture(&history->stacks, history->unwinder, target, &history->host, stop, &stack));
+  TRY(stacks_capture(&history->stacks, history->unwinder, target, stop, &stack));
+  if (!history->defers_names) TRY(name_stack(history, stack, stop->thread));
   struct write *write =
       write_create(kind, written.address, written.cells.first.offset, written.cells.size);
   if (!write) return STATUS_NO_MEMORY;

@@ -24,6 +24,7 @@ struct history {
   struct host host;
   VECTOR(struct bounds) constants; /* The modules' read-only mappings. */
   bool skip_protected; /* Jump over the parts of the recording in which no store can land. */
+  bool defers_names; /* New stacks are left to history_name_stack: most will be in no answer. */
   /* The ends of instructions that only load, which a watchpoint need not stop for. */
   uint64_t loads[MAX_KNOWN_LOADS];
   size_t load_count;
@@ -87,6 +88,9 @@ struct trap_filter history_load_filter(const struct history *history);
 enum status history_new_write(struct history *history, const struct stop *stop,
                               const struct insn *insn, enum write_kind kind, struct range written,
                               struct write **write);
+
+/* Tells the host of a write's stack, if that is still to do. It goes there, if `may_go`. */
+enum status history_name_stack(struct history *history, const struct write *write, bool may_go);
 
 /* Keeps a write that is in no span, or frees it if memory runs out. */
 enum status history_keep(struct history *history, struct write *write);

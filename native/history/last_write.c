@@ -1,9 +1,12 @@
-/* Finds the last write to a range: from what is remembered, else by running back to it. */
+/* Finds the last write to a range: from what is remembered, by a scan, or by running back. */
+#include "history/foothold.h"
 #include "history/kernel.h"
-#include "history/views.h"
+#include "history/scan.h"
 
 /* Stops at a leg's first system call that turn out to be other calls of the same routine. */
 enum { MAX_FALSE_BOUNDS = 3 };
+/* Runs back that end at a neighbour's store, before the neighbours are left out. */
+enum { MAX_WIDE_RUNS = 3 };
 
 struct hunt {
   struct history *history;
@@ -11,6 +14,8 @@ struct hunt {
   const struct leg *leg;
   struct moment start;        /* Where each run back begins. */
   const struct moment *floor; /* May be NULL. */
+  unsigned wide_runs;
+  bool widened; /* The range has been given its neighbours. */
   bool hit_edge;
 };
 
@@ -20,6 +25,7 @@ static enum status capture(struct history *history, const struct insn *insn, enu
   struct timeline *timeline = &history->timeline;
   struct write *write;
   TRY(history_new_write(history, &timeline->here, insn, kind, written, &write));
+  write->masked = insn && insn->store.masked;
   enum status status = timeline_anchor(timeline, &write->at);
   if (status == STATUS_OK) status = timeline_step(timeline, FORWARD);
   if (status != STATUS_OK) {
@@ -151,17 +157,11 @@ static enum status run_back_in_passes(struct hunt *hunt, struct write **latest) 
   return STATUS_OK;
 }
 
-static enum status search_leg(struct hunt *hunt, const struct moment *before, struct moment cursor,
-                              struct write **found) {
+/* Runs back from `cursor`, and remembers what that shows. */
+static enum status search_backward(struct hunt *hunt, const struct moment *before,
+                                   struct moment cursor, struct write **result) {
   struct history *history = hunt->history;
   struct timeline *timeline = &history->timeline;
-  struct moment begin = moment_ending(hunt->leg->first.begin);
-  *found = spans_last_write(&history->spans, hunt->range.cells, &cursor);
-  if (*found && (*found)->at.event <= begin.event) *found = NULL, cursor = begin;
-  enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
-  if (*found || cursor.event <= begin.event || floor == EARLIER || floor == SAME) return STATUS_OK;
-  if (history->defer) return history->defer(history->defer_context, &hunt->range, &cursor, before);
-
   hunt->start = cursor;
   if (!cursor.thread) {
     TRY(history->skip_protected ? timeline_go_after(timeline, cursor.event, before)
@@ -169,27 +169,88 @@ static enum status search_leg(struct hunt *hunt, const struct moment *before, st
     hunt->start = timeline_now(timeline);
     TRY(timeline_anchor(timeline, &hunt->start));
   }
-  struct span span = {.cells = hunt->range.cells, .from = begin, .to = cursor};
   /* Stores after the cursor, to views that are still there, belong to a later question. */
-  for (;;) {
-    enum status status = run_back_in_passes(hunt, found);
-    if (status != STATUS_OK) write_destroy(*found);
+  struct write *found = NULL;
+  for (;; found = NULL) {
+    enum status status = run_back_in_passes(hunt, &found);
+    if (status != STATUS_OK) write_destroy(found);
     TRY(status);
-    if (!*found || (*found)->at.event <= cursor.event) break;
-    hunt->start = (*found)->at;
-    write_destroy(*found);
-    *found = NULL;
+    if (!found || found->at.event <= cursor.event) break;
+    hunt->start = found->at;
+    write_destroy(found);
   }
-  if (*found && (*found)->kind != WRITE_STORE) return history_keep(history, *found);
-  if (hunt->hit_edge && !*found) return STATUS_OK;
-  if (*found) {
-    if (!vector_push(&span.writes, *found)) return write_destroy(*found), STATUS_NO_MEMORY;
+  if (hunt->hit_edge && !found) return STATUS_OK;
+  struct span span = {hunt->range.cells, moment_ending(hunt->leg->first.begin), .to = cursor};
+  if (found && found->kind != WRITE_STORE) {
+    TRY(history_keep(history, found));
+  } else if (found) {
+    if (!vector_push(&span.writes, found)) return write_destroy(found), STATUS_NO_MEMORY;
     /* Nothing else says that the two are in order, if they are in one tick. */
-    (*found)->at.run = span.to.run = ++timeline->runs;
+    found->at.run = span.to.run = ++timeline->runs;
     span.to.step = 1;
-    span.from = (*found)->at;
+    span.from = found->at;
+    found->masked &= hunt->widened;
   }
-  return spans_add(&history->spans, &span);
+  if (!found || span.writes.count) TRY(spans_add(&history->spans, &span));
+  *result = found;
+  return STATUS_OK;
+}
+
+/* A masked store that was seen by watching more than the range need not have touched the range. */
+static bool is_sure(const struct write *write, struct cells cells) {
+  uint8_t before[INSN_MAX_SIZE], after[INSN_MAX_SIZE];
+  size_t size = cells.size < sizeof before ? cells.size : sizeof before;
+  write_bytes(write, false, cells.first.offset, before, size);
+  write_bytes(write, true, cells.first.offset, after, size);
+  return !write->masked || memcmp(before, after, size) != 0;
+}
+
+/* Learns of the stretch before `cursor`, for the range and its neighbours: by a scan if it can. */
+static enum status explore(struct hunt *hunt, const struct moment *before,
+                           const struct moment *cursor, struct reach *reach) {
+  struct history *history = hunt->history;
+  struct timeline *timeline = &history->timeline;
+  struct leg leg = *hunt->leg;
+  if (!reach->later.thread)
+    *reach = reach_from(timeline, cursor, leg.first.begin, cursor->thread ? cursor : before,
+                        history->skip_protected);
+  struct moment foothold;
+  bool done;
+  TRY(foothold_for(timeline, cursor, reach, &foothold, &done));
+  struct range range = scan_widen(history, hunt->range, &leg.views);
+  if (done)
+    TRY(history_scan(history, range, &leg.views, leg.first.begin, &foothold, cursor, before, &done));
+  if (done) return STATUS_OK;
+  struct hunt wide = {history, range, &leg, .widened = true};
+  struct write *found;
+  TRY(search_backward(&wide, before, *cursor, &found));
+  hunt->hit_edge = wide.hit_edge;
+  hunt->wide_runs++;
+  *reach = (struct reach){0};
+  return STATUS_OK;
+}
+
+static enum status search_leg(struct hunt *hunt, const struct moment *before, struct moment cursor,
+                              struct write **found) {
+  struct history *history = hunt->history;
+  const struct timeline *timeline = &history->timeline;
+  const uint64_t begin = hunt->leg->first.begin;
+  bool exact = !timeline->index || hunt->leg->hides_calls || !timeline->target->slow_backward;
+  struct reach reach = {0};
+  for (struct moment tried = {0};; tried = cursor) {
+    struct moment known = cursor;
+    *found = spans_last_write(&history->spans, hunt->range.cells, &cursor);
+    if (*found && (*found)->at.event <= begin) *found = NULL, cursor = moment_ending(begin);
+    if (*found && !is_sure(*found, hunt->range.cells)) *found = NULL, cursor = known, exact = true;
+    enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
+    if (*found || cursor.event <= begin || floor == EARLIER || floor == SAME || hunt->hit_edge)
+      return STATUS_OK;
+    if (history->defer) return history->defer(history->defer_context, &hunt->range, &cursor, before);
+    /* A span that does not move the cursor has doubts about the range. */
+    if (exact || moment_order(&cursor, &tried) == SAME || hunt->wide_runs == MAX_WIDE_RUNS)
+      return search_backward(hunt, before, cursor, found);
+    TRY(explore(hunt, before, &cursor, &reach));
+  }
 }
 
 enum status history_last_write(struct history *history, struct range range,

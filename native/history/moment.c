@@ -2,21 +2,23 @@
 
 struct moment moment_at(const struct arch *arch, const struct stop *stop, const struct insn *insn) {
   uint32_t mask = stop->registers.known & ((UINT64_C(1) << arch->register_count) - 1);
-  uint64_t element = 0;
+  uint64_t touched = 0;
   if (insn) {
     uint32_t lost = (uint32_t)insn->written;
     for (unsigned i = 0; i < insn->adjustment_count; i++)
       lost &= ~place_bit(insn->adjustments[i].reg);
     mask &= ~lost;
-    if (insn->counter != REGISTER_NONE)
-      operand_address(arch, &insn->store, &stop->registers, &element);
+    const struct operand *access = insn->store.size ? &insn->store : &insn->load;
+    if (!access->masked && insn->flow == FLOW_NEXT)
+      operand_address(arch, access, &stop->registers, &touched);
   }
   return (struct moment){
       .event = stop->event,
       .ticks = stop->ticks,
       .pc = stop->registers.pc,
       .digest = registers_digest(&stop->registers, mask),
-      .element = element,
+      .touched = touched,
+      .repeating = touched && insn->counter != REGISTER_NONE,
       .mask = mask,
       .thread = stop->thread,
   };

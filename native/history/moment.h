@@ -5,17 +5,24 @@
 #include "arch/insn.h"
 #include "target.h"
 
+/* An access shortly before a moment. A watchpoint reaches it at full speed, where a breakpoint on
+ * the moment's own instruction would stop at every earlier visit. */
+struct lead {
+  uint64_t address; /* 0 if none is known. */
+  uint64_t event, ticks;
+};
+
 /* It is just before the instruction at `pc`. */
 struct moment {
   uint64_t event, ticks, pc;
   uint64_t digest; /* Of the registers in `mask`. */
-  /* Inside a repeated string instruction, where no breakpoint stops: the byte about to be stored.
-   */
-  uint64_t element;
+  uint64_t touched; /* A byte that the instruction stores, or else loads; 0 if not known. */
+  struct lead lead;
   uint32_t mask;
   int32_t thread;
   /* Moments seen in one forward run are in the order of their steps. Run 0 is none. */
   uint32_t run, step;
+  bool repeating; /* Inside a repeated string instruction, where no breakpoint stops. */
   bool at_end; /* The recording's last stop, which can have no checkpoint. */
 };
 

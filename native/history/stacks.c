@@ -40,7 +40,7 @@ static bool make_room(struct stacks *stacks) {
 }
 
 enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, struct target *target,
-                           const struct host *host, const struct stop *stop, struct stack **found) {
+                           const struct stop *stop, struct stack **found) {
   uint64_t pcs[MAX_FRAMES], sps[MAX_FRAMES];
   struct walk walk;
   walk_init(&walk, unwinder, &target->memory, &stop->registers);
@@ -57,11 +57,9 @@ enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, str
                    memcmp(stack->pcs, pcs, count * sizeof *pcs) != 0))
     stack = stack->next;
   if (!stack) {
-    TRY(target->operations->lend(target));
-    TRY(host->note_stack(host->context, stacks->count, stop->thread, pcs, count, complete));
     stack = malloc(sizeof *stack + count * sizeof *pcs);
     if (!stack) return STATUS_NO_MEMORY;
-    *stack = (struct stack){.hash = hash, .id = stacks->count++, .count = count};
+    *stack = (struct stack){.hash = hash, .id = stacks->count++, .count = count, complete};
     memcpy(stack->pcs, pcs, count * sizeof *pcs);
     insert(stacks, stack);
   }

@@ -9,6 +9,7 @@ struct stack {
   struct stack *next; /* In its bucket. */
   uint64_t hash;
   uint32_t id, count;
+  bool complete, named; /* It reaches the outermost frame; the host has been told of it. */
   bool unpatterned; /* No pattern matches it. */
   uint64_t pcs[];   /* Innermost first. */
 };
@@ -22,7 +23,7 @@ void stacks_deinit(struct stacks *stacks);
 
 /* The stack of `stop`. The target's memory must be as it was then, but for the store there. */
 enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, struct target *target,
-                           const struct host *host, const struct stop *stop, struct stack **stack);
+                           const struct stop *stop, struct stack **stack);
 
 /* How many inner frames of `a` lie below the last function that it shares with `b`. */
 unsigned stack_divergence(const struct stack *a, const struct stack *b);

@@ -1,10 +1,12 @@
 #include "history/timeline.h"
 
 #include <stdio.h>
+#include <time.h>
 
-#define EACH_ANCHOR(anchor, timeline)                                                              \
-  for (struct anchor * (anchor) = (timeline)->anchors;                                             \
-       (anchor) < (timeline)->anchors + TIMELINE_ANCHORS; (anchor)++)
+enum { KEPT_FOOTHOLDS = 8, HOT_MILLISECONDS = 60 };
+
+#define EACH_ANCHOR(each, timeline) \
+  for (struct anchor *(each) = (timeline)->anchors; (each) < (timeline)->anchors + TIMELINE_ANCHORS; (each)++)
 
 enum status timeline_fail(struct timeline *timeline, const char *why) {
   snprintf(timeline->target->failure, sizeof timeline->target->failure, "%s", why);
@@ -14,6 +16,12 @@ enum status timeline_fail(struct timeline *timeline, const char *why) {
 static enum status moved(struct timeline *timeline, enum status status) {
   timeline->astray = status != STATUS_OK;
   return status;
+}
+
+static double wall_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 enum status timeline_begin(struct timeline *timeline, int32_t thread) {
@@ -28,7 +36,10 @@ enum status timeline_lend(struct timeline *timeline) {
 
 enum status timeline_resume(struct timeline *timeline, enum direction direction) {
   struct target *target = timeline->target;
-  return moved(timeline, target->operations->resume(target, direction, &timeline->here));
+  double start = wall_seconds();
+  enum status status = target->operations->resume(target, direction, &timeline->here);
+  timeline->run_seconds += wall_seconds() - start;
+  return moved(timeline, status);
 }
 
 enum status timeline_step(struct timeline *timeline, enum direction direction) {
@@ -59,6 +70,12 @@ double timeline_seconds(const struct timeline *timeline, uint64_t from, uint64_t
   return trace_index_seconds(timeline->index, to) - trace_index_seconds(timeline->index, from);
 }
 
+uint64_t timeline_last_output(const struct timeline *timeline, uint64_t from, uint64_t to) {
+  while (timeline->index && timeline->target->slow_backward && to-- > from)
+    if (trace_index_event(timeline->index, to).prints) return to;
+  return 0;
+}
+
 static struct anchor *anchor_at(struct timeline *timeline, const struct moment *moment) {
   EACH_ANCHOR(anchor, timeline) {
     if (!anchor->checkpoint || moment_order(&anchor->moment, moment) != SAME) continue;
@@ -78,11 +95,26 @@ enum status timeline_anchor(struct timeline *timeline, const struct moment *mome
   if (anchor_at(timeline, moment)) return STATUS_OK;
   struct anchor *slot = NULL;
   EACH_ANCHOR(anchor, timeline) {
-    if (!anchor->pinned && (!slot || anchor->used < slot->used)) slot = anchor;
+    if (!anchor->pinned && anchor->role != ANCHOR_HOME && (!slot || anchor->used < slot->used)) slot = anchor;
   }
   drop(timeline, slot);
   *slot = (struct anchor){.moment = *moment, .used = ++timeline->clock};
-  return timeline->target->operations->save(timeline->target, &slot->checkpoint);
+  unsigned mark = timeline->mark_count++ % TIMELINE_MARKS;
+  timeline->marked[mark].event = moment->event;
+  timeline->marked[mark].ticks = moment->ticks;
+  double start = wall_seconds();
+  enum status status = timeline->target->operations->save(timeline->target, &slot->checkpoint);
+  timeline->save_seconds = wall_seconds() - start;
+  timeline->run_seconds = 0;
+  return status;
+}
+
+enum status timeline_anchor_if_it_pays(struct timeline *timeline, const struct moment *moment) {
+  bool pays = timeline->target->slow_backward && timeline->run_seconds > 4 * timeline->save_seconds;
+  /* rr puts two checkpoints of one tick in order by single-stepping, perhaps through a whole copy. */
+  for (unsigned i = 0; i < TIMELINE_MARKS; i++)
+    pays &= timeline->marked[i].event != moment->event || timeline->marked[i].ticks != moment->ticks;
+  return pays ? timeline_anchor(timeline, moment) : STATUS_OK;
 }
 
 void timeline_pin(struct timeline *timeline, const struct moment *moment) {
@@ -90,18 +122,30 @@ void timeline_pin(struct timeline *timeline, const struct moment *moment) {
   EACH_ANCHOR(anchor, timeline) { anchor->pinned = anchor == chosen; }
 }
 
+void timeline_keep(struct timeline *timeline, const struct moment *moment, enum anchor_role role) {
+  struct anchor *anchor = anchor_at(timeline, moment);
+  if (anchor && anchor->role < role) anchor->role = role;
+}
+
 void timeline_drop_anchors(struct timeline *timeline, bool all, const struct moment *keep,
                            size_t count) {
   EACH_ANCHOR(anchor, timeline) {
-    bool kept = anchor->pinned;
+    unsigned fresher = 0;
+    EACH_ANCHOR(other, timeline) {
+      fresher += other->role == ANCHOR_FOOTHOLD && other->used > anchor->used;
+    }
+    bool kept = anchor->pinned || anchor->role == ANCHOR_HOME ||
+                (anchor->role == ANCHOR_FOOTHOLD && fresher < KEPT_FOOTHOLDS);
     for (size_t i = 0; i < count; i++) kept |= moment_order(&anchor->moment, &keep[i]) == SAME;
     if (all || !kept) drop(timeline, anchor);
   }
+  timeline->been_home &= !all;
 }
 
 static enum status restore(struct timeline *timeline, struct anchor *anchor) {
   struct target *target = timeline->target;
   anchor->used = ++timeline->clock;
+  timeline->run_seconds = 0;
   enum status status = target->operations->restore(target, anchor->checkpoint, &timeline->here);
   /* The user may have deleted it. */
   if (status == STATUS_FAILED) *anchor = (struct anchor){0};
@@ -123,6 +167,12 @@ static struct anchor *nearest(struct timeline *timeline, const struct moment *mo
   return best;
 }
 
+const struct moment *timeline_anchor_before(struct timeline *timeline,
+                                            const struct moment *moment) {
+  struct anchor *anchor = nearest(timeline, moment, EARLIER);
+  return anchor ? &anchor->moment : NULL;
+}
+
 bool timeline_just_past(struct timeline *timeline, const struct moment *moment) {
   struct stop before = timeline->here;
   struct insn insn;
@@ -136,18 +186,41 @@ bool timeline_just_past(struct timeline *timeline, const struct moment *moment) 
 }
 
 struct trap timeline_trap_for(const struct moment *moment) {
-  if (moment->element) return (struct trap){TRAP_WATCH, moment->element, .size = 1};
+  if (moment->repeating) return (struct trap){TRAP_WATCH, moment->touched, .size = 1};
   struct trap_filter filter = {FILTER_DIGEST, .low = moment->digest, .mask = moment->mask};
   return (struct trap){TRAP_HARD_BREAK, moment->pc, .filter = filter};
 }
 
+enum status timeline_approach(struct timeline *timeline, const struct moment *moment) {
+  struct moment lead = {.event = moment->lead.event, .ticks = moment->lead.ticks};
+  if (!moment->lead.address || stop_order(&timeline->here, &lead) != EARLIER) return STATUS_OK;
+  struct trap trap = {TRAP_WATCH, moment->lead.address, .size = 1};
+  TRY(timeline_add_trap(timeline, &trap));
+  while (stop_order(&timeline->here, &lead) == EARLIER && timeline->here.reason != STOP_EDGE)
+    TRY(timeline_resume(timeline, FORWARD));
+  timeline_remove_trap(timeline, &trap);
+  return STATUS_OK;
+}
+
 static enum status run_to(struct timeline *timeline, const struct moment *moment,
                           enum direction direction) {
+  if (direction == FORWARD) TRY(timeline_approach(timeline, moment));
+  if (moment_is(moment, &timeline->here)) return STATUS_OK;
   struct trap trap = timeline_trap_for(moment);
   if (!moment->at_end) TRY(timeline_add_trap(timeline, &trap));
   for (;;) {
-    TRY(timeline_resume(timeline, direction));
-    if (moment->element && direction == FORWARD && timeline_just_past(timeline, moment))
+    /* A breakpoint on hot code is slower than running past the access and stepping back. */
+    bool may_watch = direction == FORWARD && moment->touched && trap.kind != TRAP_WATCH;
+    timeline->target->patience = may_watch ? HOT_MILLISECONDS : 0;
+    enum status status = timeline_resume(timeline, direction);
+    timeline->target->patience = 0;
+    TRY(status);
+    if (may_watch && timeline->here.reason == STOP_ARRIVED) {
+      timeline_remove_traps(timeline);
+      trap = (struct trap){TRAP_WATCH, moment->touched, .size = 1};
+      TRY(timeline_add_trap(timeline, &trap));
+    }
+    if (trap.kind == TRAP_WATCH && direction == FORWARD && timeline_just_past(timeline, moment))
       TRY(timeline_step(timeline, BACKWARD));
     bool edge = timeline->here.reason == STOP_EDGE;
     if (moment->at_end ? edge : moment_is(moment, &timeline->here)) break;
@@ -155,7 +228,7 @@ static enum status run_to(struct timeline *timeline, const struct moment *moment
       return timeline_fail(timeline, "the replay did not come back to a moment that it had shown");
   }
   timeline_remove_traps(timeline);
-  return STATUS_OK;
+  return timeline_anchor_if_it_pays(timeline, moment);
 }
 
 enum status timeline_go(struct timeline *timeline, const struct moment *moment) {
@@ -174,6 +247,8 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
       timeline_seconds(timeline, earlier->moment.event, moment->event) >
           FAR_SECONDS + timeline_seconds(timeline, moment->event, later->moment.event))
     earlier = NULL;
+  if (earlier && later && timeline_last_output(timeline, earlier->moment.event, moment->event))
+    earlier = NULL;
   struct anchor *start = earlier ? earlier : later;
   enum order side = earlier ? EARLIER : LATER;
   enum order now = timeline->astray ? UNORDERED : stop_order(&timeline->here, moment);
@@ -184,9 +259,13 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
   return run_to(timeline, moment, side == EARLIER || moment->at_end ? FORWARD : BACKWARD);
 }
 
-enum status timeline_seek(struct timeline *timeline, uint64_t event, const struct moment *limit) {
+enum status timeline_jump(struct timeline *timeline, uint64_t event) {
   struct target *target = timeline->target;
-  TRY(moved(timeline, target->operations->seek(target, event, &timeline->here)));
+  return moved(timeline, target->operations->seek(target, event, &timeline->here));
+}
+
+enum status timeline_seek(struct timeline *timeline, uint64_t event, const struct moment *limit) {
+  TRY(timeline_jump(timeline, event ?: 1));
   /* Once it has had a Ctrl-C, rr cuts every later jump short. */
   struct moment landed = timeline_now(timeline);
   if (landed.event > event && moment_earlier(&landed, limit))

@@ -28,6 +28,7 @@ struct write {
   uint32_t size;
   uint8_t kind;
   bool patterns_asked;
+  bool masked; /* It may have stored only bytes that a search was not about. */
   struct stack *stack;
   struct write_note *notes; /* Each is one allocation, freed with the write. */
   /* size + 2 * MARGIN bytes as they were before, then `size` as they were after. For the kernel's

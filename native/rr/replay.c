@@ -20,7 +20,8 @@ struct replay {
   pid_t process; /* What stands in for that thread on this machine, or 0. */
   uint64_t pc;
   unsigned debug_registers; /* How many are ours to use; 0 until they have been counted. */
-  bool at_end;              /* Running forward from the last stop would end the process. */
+  uint64_t home; /* A checkpoint where the user started, made before our first jump. */
+  bool at_end; /* Running forward from the last stop would end the process. */
 };
 
 static struct replay *replay_of(struct target *target) { return (struct replay *)target; }
@@ -303,13 +304,14 @@ static void discard(struct target *target, uint64_t checkpoint) {
   link_ignore_reply(&replay->link);
 }
 
+/* With no number, to where the last restart went, or else to where the replay began. */
 static enum status restart(struct replay *replay, const char *prefix, uint64_t number,
                            struct stop *stop) {
   char argument[24];
   int length = snprintf(argument, sizeof argument, "%s%" PRIu64, prefix, number);
   link_begin(&replay->link);
-  link_print(&replay->link, "vRun;;");
-  link_hex(&replay->link, argument, length);
+  link_print(&replay->link, number ? "vRun;;" : "vRun;");
+  link_hex(&replay->link, argument, number ? length : 0);
   link_end(&replay->link);
   replay->traps.count = 0;
   TRY(await_stop(replay, true, stop));
@@ -320,12 +322,22 @@ static enum status restart(struct replay *replay, const char *prefix, uint64_t n
   return describe_stop(replay, stop);
 }
 
+static enum status find_home(struct replay *replay, struct stop *stop) {
+  if (replay->home) return STATUS_OK;
+  TRY(restart(replay, "", 0, stop));
+  return save(&replay->target, &replay->home);
+}
+
 static enum status restore(struct target *target, uint64_t checkpoint, struct stop *stop) {
+  TRY(find_home(replay_of(target), stop));
   return restart(replay_of(target), "c", checkpoint, stop);
 }
 
 static enum status seek(struct target *target, uint64_t event, struct stop *stop) {
-  return restart(replay_of(target), "", event, stop);
+  struct replay *replay = replay_of(target);
+  if (!event && replay->home) return restore(target, replay->home, stop);
+  TRY(find_home(replay, stop));
+  return event ? restart(replay, "", event, stop) : STATUS_OK;
 }
 
 /* Where rr counts ticks with debug registers, a process just made from a checkpoint has yet to take
@@ -406,6 +418,7 @@ struct target *replay_create(const struct arch *arch,
   if (!replay) return NULL;
   replay->target =
       (struct target){.operations = &operations, .arch = arch, .memory = {read_memory, replay}};
+  replay->target.slow_backward = true;
   replay->description = *description;
   replay->link.socket = description->socket;
   return &replay->target;

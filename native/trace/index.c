@@ -190,6 +190,8 @@ double trace_index_seconds(struct trace_index *index, uint64_t event) {
   return event_at(index, event).seconds;
 }
 
-int32_t trace_index_thread(struct trace_index *index, uint64_t event) {
-  return event_at(index, event).tid;
+struct event_summary trace_index_event(struct trace_index *index, uint64_t event) {
+  struct event found = event_at(index, event);
+  return (struct event_summary){found.tid, found.pc, found.kind == FRAME_RETURN, found.prints,
+                                found.signature};
 }

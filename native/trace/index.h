@@ -114,7 +114,14 @@ const char *trace_index_buffered_call(struct trace_index *index, int32_t tid, ui
 /* The recording's own clock, in seconds since it began: a measure of the cost of replaying. */
 double trace_index_seconds(struct trace_index *index, uint64_t event);
 
-/* The thread that runs during `event`. */
-int32_t trace_index_thread(struct trace_index *index, uint64_t event);
+struct event_summary {
+  int32_t tid; /* The thread that runs during it. */
+  uint64_t pc;
+  bool returns;       /* From a system call, to `pc`. */
+  bool prints;        /* It wrote to standard output or error. */
+  uint64_t signature; /* The call's result plus its second argument. */
+};
+
+struct event_summary trace_index_event(struct trace_index *index, uint64_t event);
 
 #endif

@@ -101,6 +101,8 @@ struct event {
   float seconds;
   int32_t tid;
   uint8_t kind; /* enum frame_kind */
+  bool prints;
+  uint64_t signature;
 };
 
 struct model {

@@ -23,7 +23,7 @@ static void write_blocks(FILE *file, const uint8_t *bytes, size_t size) {
 
 /* Every stretch must lead further back, or a search would never end. */
 static void walk(struct trace_index *index, uint64_t event, uint64_t address) {
-  int32_t tid = trace_index_thread(index, event);
+  int32_t tid = trace_index_event(index, event).tid;
   struct mapping mapping;
   struct stretch stretch;
   trace_index_buffered_call(index, tid, event, address);

@@ -46,7 +46,7 @@ static void answer(struct trace_index *index, int32_t tid, uint64_t event, uint6
   number("start", mapping.start);
   number("end", mapping.end);
   number("writable", mapping.writable);
-  number("thread", trace_index_thread(index, event));
+  number("thread", trace_index_event(index, event).tid);
   number("microseconds", (uint64_t)(trace_index_seconds(index, event) * 1e6));
   text("file", mapping.file);
   text("buffered_call", trace_index_buffered_call(index, tid, event, address));

@@ -59,7 +59,7 @@ class Host:
         self.recorder.show(thread)
 
     def note_stack(self, number: int, thread: int, pcs: list[int], complete: bool) -> None:
-        self.stacks.note(number, pcs, complete, lambda: self.show(thread))
+        self.stacks.note(number, pcs, complete, (lambda: self.show(thread)) if thread else None)
 
     def stack_names(self, number: int) -> list[str | None]:
         return [frame["function"] for frame in self.stacks.frames(number)]

@@ -1,0 +1,34 @@
+/* Finds or makes an anchor shortly before a moment, from which to run forward to it.
+ *
+ * rr prints a banner at every jump, and repeats the program's output whenever it runs forward over
+ * it. So a foothold is had by a jump only where that saves much, and has no output after it. */
+#ifndef JITSRC_HISTORY_FOOTHOLD_H
+#define JITSRC_HISTORY_FOOTHOLD_H
+
+#include "history/timeline.h"
+
+/* How far back, by the recording's clock, it pays to search by running forward. */
+#define REACH_SECONDS 0.25
+
+/* What one search allows. */
+struct reach {
+  uint64_t floor;             /* Nothing up to the end of this event matters. */
+  uint64_t limit;             /* No foothold is sought for a moment before this event. */
+  struct moment later; /* One that can be gone to, no earlier than any asked about. */
+  bool may_jump;              /* Each of these is used up. */
+  bool may_run_back;
+};
+
+struct reach reach_from(struct timeline *timeline, const struct moment *cursor, uint64_t floor,
+                        const struct moment *later, bool may_jump);
+
+enum status foothold_for(struct timeline *timeline, const struct moment *cursor,
+                         struct reach *reach, struct moment *foothold, bool *found);
+
+/* The latest anchor that would do as it is, or NULL. */
+const struct moment *foothold_near(struct timeline *timeline, const struct moment *cursor);
+
+/* A trap that stops just after `event`, among other places. False if there is none. */
+bool trap_after_event(struct timeline *timeline, uint64_t event, struct trap *trap);
+
+#endif

@@ -1,0 +1,169 @@
+#include "history/scan.h"
+
+#include "history/foothold.h"
+#include "history/pass.h"
+
+enum { MAX_STOPS = 2000, MAX_SCANNED = 8 * MAX_WATCHES, PAGE = 4096 };
+
+struct scan {
+  struct pass pass;
+  struct plot plot;
+  uint64_t floor;
+  struct lead lead;
+  bool repeating; /* The last stop was in the middle of a repeated instruction. */
+};
+
+struct range scan_widen(const struct history *history, struct range range, struct views *views) {
+  const uint64_t word = history->code.arch->word_size;
+  const uint64_t start = range.address, end = start + range.cells.size;
+  /* One register is better left for the end of the run, unless the neighbours need it. */
+  uint64_t words = history->timeline.watch_limit / views->count;
+  uint64_t low = start & -word, high = (end + word - 1) & -word;
+  if (high == end && high % PAGE && (high - low) / word < words) high += word;
+  if (low == start && low % PAGE && (high - low) / word < words) low -= word;
+  if ((high - low) / word > words) return range;
+  for (unsigned i = 0; i < views->count; i++) views->addresses[i] -= start - low;
+  return range_part(range, (int64_t)(low - start), high - low);
+}
+
+static bool is_watched(const struct scan *scan, uint64_t address) {
+  for (unsigned i = 0; i < scan->plot.views.count; i++)
+    if (address - scan->plot.views.addresses[i] < scan->plot.range.cells.size) return true;
+  return false;
+}
+
+/* A call or a return leaves the pc where the code before it says nothing, and a step back to find
+ * out would cost a thousand stops. */
+static bool identify_call(struct scan *scan, struct store *store, struct plot **plot) {
+  struct history *history = scan->pass.history;
+  const struct arch *arch = history->code.arch;
+  const struct stop *here = &history->timeline.here;
+  uint64_t pc = here->registers.pc, sp = here->registers.value[arch->sp], back;
+  const struct function *function = code_function(&history->code, pc - 1);
+  const struct insn *call = function ? function_insn(function, pc - 1) : NULL;
+  *plot = NULL;
+  if (arch->lr != REGISTER_NONE) return false;
+  if (call && call->flow == FLOW_CALL && is_watched(scan, sp - arch->word_size)) return true;
+  if (!is_watched(scan, sp) || arch_read_word(arch, history->code.memory, sp, &back) != READ_OK)
+    return false;
+  function = code_function(&history->code, back - 1);
+  call = function ? function_insn(function, back - 1) : NULL;
+  if (!call || call->flow != FLOW_CALL) return false;
+  function = call->target ? NULL : code_function(&history->code, pc);
+  if (pc != call->target && !(function && function->start == pc)) return false;
+  *store = (struct store){.insn = *call, .before = *here};
+  insn_undo(arch, call, &store->before.registers);
+  *plot = pass_aim(&scan->pass, store);
+  return true;
+}
+
+/* Cells that change with no store to account for it are left to a search backward. */
+static enum status reconcile(struct scan *scan, bool matters) {
+  struct plot *plot = &scan->plot;
+  uint8_t now[MAX_SCANNED] = {0};
+  plot_read(scan->pass.history, plot, now);
+  for (uint64_t at = 0; matters && at < plot->range.cells.size; at++)
+    if (now[at] != plot->shadow[at]) TRY(plot_doubt(plot, (struct bounds){at, at + 1}));
+  memcpy(plot->shadow, now, plot->range.cells.size);
+  return STATUS_OK;
+}
+
+static enum status note_access(struct scan *scan) {
+  struct history *history = scan->pass.history;
+  const struct stop *here = &history->timeline.here;
+  if (here->event <= scan->floor) return reconcile(scan, false);
+  /* rr reports the kernel's writes, which the index has, as the call returns. */
+  struct event_summary last = trace_index_event(history->timeline.index, here->event - 1);
+  if (last.pc == here->registers.pc && last.returns) return reconcile(scan, false);
+
+  struct store store;
+  struct plot *plot;
+  if (!identify_call(scan, &store, &plot)) TRY(pass_identify(&scan->pass, &store, &plot));
+  if (!plot) return reconcile(scan, true);
+  TRY(pass_note(&scan->pass, plot, &store));
+  struct write *write = plot->span.writes.items[plot->span.writes.count - 1];
+  write->at.lead = scan->lead;
+  write->masked = store.insn.store.masked;
+  uint64_t first = is_watched(scan, store.address) ? store.address : store.address + store.size - 1;
+  if (is_watched(scan, first) && !write->masked)
+    scan->lead = (struct lead){first, here->event, here->ticks};
+  return STATUS_OK;
+}
+
+/* Sets the traps, or clears `done`. */
+static enum status arm(struct scan *scan, const struct moment *later, bool *done) {
+  struct pass *pass = &scan->pass;
+  struct history *history = pass->history;
+  struct timeline *timeline = &history->timeline;
+  struct trap traps[MAX_COVER], end = {0};
+  unsigned count = views_cover(history, &scan->plot.views, scan->plot.range.cells.size,
+                               timeline->watch_limit, traps);
+  bool spare = count < timeline->watch_limit;
+  const struct moment *to = &pass->to;
+  if (to->thread || !trap_after_event(timeline, to->event, &end)) {
+    if (!to->thread) to = later;
+    end = timeline_trap_for(to);
+    if (to->touched && (spare || is_watched(scan, to->touched)))
+      end = (struct trap){TRAP_WATCH, to->touched, .size = 1};
+  }
+  bool needed = !to->at_end && !(end.kind == TRAP_WATCH && is_watched(scan, end.address));
+  if (!spare && end.kind == TRAP_HARD_BREAK && code_function(&history->code, end.address))
+    end.kind = TRAP_BREAK;
+  *done = count <= timeline->watch_limit && (!needed || spare || end.kind == TRAP_BREAK) &&
+          (to == &pass->to || foothold_near(timeline, to));
+  if (!*done) return STATUS_OK;
+
+  /* A breakpoint on hot code is given up after a while, if it is the pass's own. */
+  pass->end_is_trapped = to != &pass->to || !to->thread || end.kind != TRAP_HARD_BREAK;
+  TRY(pass_begin(pass));
+  TRY(plot_begin(history, &scan->plot));
+  for (unsigned i = 0; i < count; i++) traps[i].filter.kind = FILTER_NONE;
+  TRY(views_watch(history, traps, count, !pass->end_is_trapped));
+  if (!needed || !pass->end_is_trapped) return STATUS_OK;
+  enum status status = timeline_add_trap(timeline, &end);
+  if (status == STATUS_NO_REGISTERS) timeline->watch_limit = count;
+  /* Its module may not have been loaded yet. */
+  *done = status != STATUS_FAILED;
+  return *done ? status : STATUS_OK;
+}
+
+static enum status run(struct scan *scan, const struct moment *later, bool *done) {
+  struct pass *pass = &scan->pass;
+  const struct stop *here = &pass->history->timeline.here;
+  TRY(arm(scan, later, done));
+  for (unsigned stops = 0; *done && !pass->ended; *done = ++stops < MAX_STOPS) {
+    /* Within a repeated instruction, rr replays from a checkpoint for each hit that it runs to. */
+    TRY(scan->repeating ? pass_step(pass) : pass_resume(pass));
+    struct insn next;
+    scan->repeating = here->reason == STOP_WATCH &&
+                      code_insn_at(&pass->history->code, here->registers.pc, &next) &&
+                      next.counter != REGISTER_NONE;
+    if (pass->ended || here->reason != STOP_WATCH) continue;
+    TRY(note_access(scan));
+    struct moment now = timeline_now(&pass->history->timeline);
+    pass_stamp(pass, &now);
+    if (!scan->repeating) TRY(timeline_anchor_if_it_pays(&pass->history->timeline, &now));
+  }
+  if (!*done) return STATUS_OK;
+  if (pass->from.event <= scan->floor) pass->from = moment_ending(scan->floor);
+  return pass_remember(pass);
+}
+
+enum status history_scan(struct history *history, struct range range, const struct views *views,
+                         uint64_t floor, const struct moment *from, const struct moment *to,
+                         const struct moment *later, bool *done) {
+  *done = range.cells.size <= MAX_SCANNED;
+  enum status status = STATUS_NO_REGISTERS;
+  for (unsigned limit = 0; *done && status == STATUS_NO_REGISTERS;) {
+    *done = limit != history->timeline.watch_limit;
+    limit = history->timeline.watch_limit;
+    struct scan scan = {{history, &scan.plot, 1, *from, .to = *to}, {range, .views = *views}, .floor = floor};
+    scan.pass.to.run = 0;
+    history->defers_names = true;
+    status = *done ? run(&scan, later, done) : STATUS_OK;
+    history->defers_names = false;
+    pass_finish(&scan.pass);
+    plot_deinit(&scan.plot);
+  }
+  return status == STATUS_NO_REGISTERS ? STATUS_OK : status;
+}
