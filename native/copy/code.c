@@ -1,10 +1,17 @@
 #include "copy/code.h"
 
 enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_TABLE_ENTRIES = 1024, LOOP_REACH = 96, PAGE = 4096 };
+/* How far before a function the hand-written ones that share its body can end. */
+enum { SIBLING_REACH = 256, SMALLEST_SIBLING = 8, LARGEST_SIBLING = 256 };
+
+static bool insn_jumps(const struct insn *insn) {
+  return insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP;
+}
 
 static void function_destroy(struct function *function) {
   vector_deinit(&function->insns);
   vector_deinit(&function->edges);
+  vector_deinit(&function->entrances);
   free(function);
 }
 
@@ -56,8 +63,7 @@ const struct edge *function_edges(const struct function *function, const struct 
 bool function_loops_at(const struct function *function, const struct insn *insn) {
   const struct insn *end = function->insns.items + function->insns.count;
   for (const struct insn *later = insn; later < end && later < insn + LOOP_REACH; later++) {
-    bool jumps = later->flow == FLOW_BRANCH || later->flow == FLOW_JUMP;
-    const struct insn *head = jumps ? function_insn(function, later->target) : NULL;
+    const struct insn *head = insn_jumps(later) ? function_insn(function, later->target) : NULL;
     if (head && head <= insn && later - head < LOOP_REACH) return true;
     if (later->flow == FLOW_RETURN) break;
   }
@@ -100,26 +106,55 @@ static int by_destination(const void *a, const void *b) {
                         : (x->from > y->from) - (x->from < y->from);
 }
 
-static void sort_edges(struct function *function) {
+static void sort_edges(struct function *function, int (*order)(const void *, const void *)) {
   if (function->edges.count)
-    qsort(function->edges.items, function->edges.count, sizeof(struct edge), by_destination);
+    qsort(function->edges.items, function->edges.count, sizeof(struct edge), order);
 }
 
-/* Code that nothing is seen to reach must be reached by one of the computed jumps. */
-static void adopt_orphans(struct function *function) {
+static int by_source(const void *a, const void *b) {
+  const struct edge *x = a, *y = b;
+  return (x->from > y->from) - (x->from < y->from);
+}
+
+/* Marks all that can be reached from an instruction. The edges are sorted by source. `pending` has
+ * room for every edge, and one more. */
+static void flood(const struct function *function, uint32_t start, bool *reached,
+                  uint32_t *pending) {
+  const struct edge *edges = function->edges.items;
+  size_t count = 0, edge;
+  for (pending[count++] = start; count;)
+    for (uint32_t at = pending[--count]; at < function->insns.count && !reached[at]; at++) {
+      reached[at] = true;
+      PARTITION_POINT(edge, function->edges.count, edges[edge].from < at);
+      while (edge < function->edges.count && edges[edge].from == at)
+        pending[count++] = edges[edge++].to;
+      if (!insn_falls_through(&function->insns.items[at])) break;
+    }
+}
+
+/* Code that cannot be reached from the start, even if it is a loop and so reaches itself, must be
+ * reached by one of the computed jumps, or else from outside. */
+static bool adopt_orphans(struct function *function) {
   const struct insn *first = function->insns.items, *end = first + function->insns.count;
-  VECTOR(uint64_t) orphans = {0};
-  bool reached = true;
-  for (const struct insn *insn = first; insn < end; insn++) {
-    size_t count;
-    reached |= function_edges(function, insn, &count) != NULL;
-    if (!reached && !insn->padding) reached = vector_push(&orphans, insn->address);
-    reached &= insn_falls_through(insn);
+  bool *reached = calloc(function->insns.count, sizeof *reached);
+  uint32_t *pending = calloc(function->edges.count + 1, sizeof *pending);
+  VECTOR(uint32_t) orphans = {0};
+  bool enough = reached && pending, adopted = false;
+  sort_edges(function, by_source);
+  for (uint32_t i = 0; enough && i < function->insns.count; i++) {
+    if (reached[i] || (i && first[i].padding)) continue;
+    if (i) enough = vector_push(&orphans, i);
+    flood(function, i, reached, pending);
   }
   for (const struct insn *insn = first; insn < end; insn++)
     for (size_t i = 0; is_switch(insn) && i < orphans.count && i < MAX_TABLE_ENTRIES; i++)
-      add_edge(function, insn, orphans.items[i]);
+      adopted |= add_edge(function, insn, first[orphans.items[i]].address);
+  for (size_t i = 0; enough && !adopted && i < orphans.count; i++)
+    enough = vector_push(&function->entrances, (struct entrance){orphans.items[i], 0});
   vector_deinit(&orphans);
+  free(pending);
+  free(reached);
+  return enough;
 }
 
 static bool decode_function(struct code *code, struct function *function) {
@@ -139,16 +174,15 @@ static bool decode_function(struct code *code, struct function *function) {
     const struct insn *insn = &function->insns.items[i];
     if (is_switch(insn))
       add_table(code, function, insn);
-    else if (insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP)
+    else if (insn_jumps(insn))
       add_edge(function, insn, insn->target);
   }
-  sort_edges(function);
-  adopt_orphans(function);
-  sort_edges(function);
+  if (!adopt_orphans(function)) return false;
+  sort_edges(function, by_destination);
   return true;
 }
 
-const struct function *code_function(struct code *code, uint64_t address) {
+static struct function *function_at(struct code *code, uint64_t address) {
   struct function *function = NULL;
   for (size_t i = code->functions.count; i-- && !function;) {
     struct function *known = code->functions.items[i];
@@ -166,4 +200,43 @@ const struct function *code_function(struct code *code, uint64_t address) {
     code->functions.items[code->functions.count++] = function;
   }
   return function && function->insns.count ? function : NULL;
+}
+
+/* Notes the jumps by which `other` enters the middle of `function`. */
+static void note_entrances(struct function *function, const struct function *other) {
+  for (size_t i = 0; other && other != function && i < other->insns.count; i++) {
+    const struct insn *jump = &other->insns.items[i];
+    const struct insn *to = insn_jumps(jump) ? function_insn(function, jump->target) : NULL;
+    if (!to || to == function->insns.items) continue;
+    struct entrance entrance = {to - function->insns.items, jump->address};
+    size_t at = 0;
+    for (const struct entrance *old = function->entrances.items; at < function->entrances.count;
+         at++)
+      if (old[at].to == entrance.to && (!old[at].from || old[at].from == entrance.from)) break;
+    if (!vector_reserve(&function->entrances, at + 1)) return;
+    function->entrances.items[at] = entrance;
+    function->entrances.count += at == function->entrances.count;
+  }
+}
+
+/* A compiler's cold part is jumped to and jumps back. glibc's variants of a routine stand just
+ * before the one whose body they share. */
+const struct function *code_function_entered(struct code *code, uint64_t address) {
+  struct function *function = function_at(code, address);
+  if (!function || function->entrances_sought) return function;
+  function->entrances_sought = true;
+  for (size_t i = 0; i < function->insns.count; i++) {
+    const struct insn *jump = &function->insns.items[i];
+    if (insn_jumps(jump) && jump->target && !function_insn(function, jump->target))
+      note_entrances(function, function_at(code, jump->target));
+  }
+  for (uint64_t back = 1, start, end; back < SIBLING_REACH; back += SMALLEST_SIBLING)
+    if (code->modules.function(code->modules.context, function->start - back, &start, &end) &&
+        end - start <= LARGEST_SIBLING)
+      note_entrances(function, function_at(code, start));
+  return function;
+}
+
+const struct function *code_function(struct code *code, uint64_t address) {
+  return function_at(code, address);
 }

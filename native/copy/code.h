@@ -10,10 +10,18 @@ struct edge {
   uint32_t to, from; /* Indices of instructions. */
 };
 
+/* A way into the middle of a function. */
+struct entrance {
+  uint32_t to;   /* The index of an instruction. */
+  uint64_t from; /* The address of another function's jump, or 0 if none is known. */
+};
+
 struct function {
   uint64_t start, end;
   VECTOR(struct insn) insns;
   VECTOR(struct edge) edges; /* Jumps, sorted by `to`. */
+  VECTOR(struct entrance) entrances;
+  bool entrances_sought;
 };
 
 /* What the analysis needs to know of the target's modules. */
@@ -36,6 +44,9 @@ void code_forget(struct code *code);
 
 /* NULL where no module describes one, as in generated code. It lasts until code_forget. */
 const struct function *code_function(struct code *code, uint64_t address);
+
+/* The same, once the functions around it have been searched for its entrances. */
+const struct function *code_function_entered(struct code *code, uint64_t address);
 
 /* The instruction that holds `address`, or NULL. */
 const struct insn *function_insn(const struct function *function, uint64_t address);

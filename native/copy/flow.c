@@ -248,14 +248,20 @@ static void visit(struct walk_back *walk, const struct node *node) {
     leave_for_caller(walk, &node->registers);
   else if (insn_falls_through(insn - 1))
     pass_over(walk, insn - 1, node->registers);
-  else if (!count && !insn->padding)
-    add_source(walk, SOURCE_UNKNOWN, NULL, &node->registers);
+  for (size_t i = 0; i < walk->function->entrances.count; i++) {
+    const struct entrance *entrance = &walk->function->entrances.items[i];
+    if (first + entrance->to != insn) continue;
+    struct registers before = node->registers;
+    if (entrance->from) before.pc = entrance->from;
+    add_source(walk, entrance->from ? SOURCE_PASSED : SOURCE_UNKNOWN, NULL, &before);
+  }
 }
 
 void flow_sources(struct code *code, const struct position *position, struct sources *sources,
                   struct passage *passage) {
   uint64_t pc = position->registers.pc;
-  struct walk_back walk = {code, code_function(code, pc), position, sources, .passage = passage};
+  struct walk_back walk = {code, code_function_entered(code, pc), position, sources,
+                           .passage = passage};
   const struct insn *insn = walk.function ? function_insn(walk.function, pc) : NULL;
   sources->count = 0;
   if (insn && insn->address == pc)

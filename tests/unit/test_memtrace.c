@@ -186,8 +186,7 @@ static void test_glibc(void) {
   size_t count = list("memmove", variants, COUNT_OF(variants));
   CHECK(count);
   for (const struct variant *variant = variants; variant < variants + count; variant++)
-    for (size_t size = 6; variant->usable && size < (strstr(variant->name, "erms") ? 1000 : 64);
-         size += size / 4) {
+    for (size_t size = 6; variant->usable && size < 1000; size += size / 4) {
       size_t at = random() % (size - 5), to = (size_t[]){C, B + 3, B - 7}[random() % 3];
       SCENE({emit, B + at, 0, 0}, {fill, B + at + 5, 0, 1}, {variant->routine, to, B, size});
       char wanted[64];

@@ -212,6 +212,27 @@ LIBRARY_COPY(copied_by_wmemcpy, malloc(64), wmemcpy((wchar_t *)to, (wchar_t *)fr
 LIBRARY_COPY(copied_from_bss, in_bss, memcpy(to, in_bss, 60))
 LIBRARY_COPY(copied_from_tls, in_thread, memcpy(to, in_thread, 60))
 
+#ifdef __x86_64__
+/* Both move 16 bytes. The first loads them and jumps to the second's store, as a cold part would.
+ */
+void move_second_half(u8 *to, const u8 *from), move_first_half(u8 *to, const u8 *from);
+__asm__(".text; move_second_half: .cfi_startproc; movups 16(%rsi), %xmm0; jmp 1f; .cfi_endproc\n"
+        "move_first_half: .cfi_startproc; movups (%rsi), %xmm0\n"
+        "1: movups %xmm0, (%rdi); ret; .cfi_endproc");
+
+CASE(copied_through_a_side_entrance) {
+  Asm a, twin;
+  start(&twin, malloc(32));
+  start(&a, twin.base + 16);
+  EMIT(&twin, emit(&twin, op_mov(1, 7)));
+  Insn insn = EMIT(&a, emit(&a, op_mov(1, 7)));
+  u8 *code = code_page();
+  COPY(code, a.base, 16, move_second_half(code, twin.base));
+  ask(code, insn);
+  stop_here();
+}
+#endif
+
 /* Two blocks of code change places. */
 CASE(blocks_swapped) {
   Asm a, b;
