@@ -64,9 +64,11 @@ enum status patches_drop_copy(struct history *history, struct trail *trail, size
   return STATUS_OK;
 }
 
-/* The copy that took the emitter's buffer away may itself have overwritten part of it. */
+/* The copy that took the emitter's buffer away may itself have overwritten part of it. Before
+ * it loads the first byte, only a copy over less than an instruction's length can have. */
 static bool is_copy_overlap(const struct hop *hop, const struct hop *copy) {
   return copy->kind == HOP_COPY && same_thread(hop, copy) && copy->origin &&
+         (copy->origin->pattern || copy->address - copy->source + MARGIN < 2 * MARGIN) &&
          stack_same_callers(hop->write->stack, copy->write->stack);
 }
 

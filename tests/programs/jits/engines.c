@@ -81,6 +81,19 @@ CASE(all_in_one_function) {
   stop_here();
 }
 
+/* The patch has the same callers as the copy, but is no part of it. */
+CASE(bound_and_copied_in_one_function) {
+  Asm a;
+  start(&a, malloc(64));
+  Insn jump = EMIT(&a, emit(&a, op_jump(0)));
+  filler(&a, 4);
+  u8 *code = code_page(), *field = field_of(a.base, jump);
+  PATCH(field, 4, *(any32 *)field = 0x40);
+  COPY(code, a.base, 8, *(any64 *)code = *(any64 *)a.base);
+  ask(code, jump);
+  stop_here();
+}
+
 static u8 *bytecode(size_t size) {
   u8 *bytes = malloc(size);
   for (size_t i = 0; i < size; i++, TICK()) bytes[i] = i * 5 % 8;
