@@ -171,35 +171,3 @@ enum status pass_remember(struct pass *pass) {
   }
   return STATUS_OK;
 }
-
-static enum status sweep(struct pass *pass, const struct trap *traps, unsigned count) {
-  TRY(pass_begin(pass));
-  TRY(plot_begin(pass->history, pass->plots));
-  TRY(views_watch(pass->history, traps, count, 0));
-  while (!pass->ended) {
-    TRY(pass_resume(pass));
-    struct store store;
-    struct plot *plot;
-    TRY(pass_identify(pass, &store, &plot));
-    if (plot) TRY(pass_note(pass, plot, &store));
-  }
-  return pass_remember(pass);
-}
-
-enum status history_sweep(struct history *history, struct range range, const struct moment *from,
-                          const struct moment *to) {
-  struct plot plot = {.range = range};
-  struct pass pass = {history, &plot, 1, *from, *to, .end_is_trapped = true};
-  pass.to.run = 0;
-  uint64_t end = to->event;
-  if (!views_between(history, range, from->event - 1, &end, &plot.views)) return STATUS_OK;
-  struct trap traps[MAX_COVER];
-  unsigned limit = history->timeline.watch_limit;
-  unsigned count = views_cover(history, &plot.views, range.cells.size, limit, traps);
-  if (!count || count > limit) return STATUS_OK;
-  enum status status = sweep(&pass, traps, count);
-  pass_finish(&pass);
-  plot_deinit(&plot);
-  if (status != STATUS_NO_REGISTERS || history->timeline.watch_limit == limit) return status;
-  return history_sweep(history, range, from, to);
-}

@@ -60,9 +60,4 @@ enum status pass_note(struct pass *pass, struct plot *plot, const struct store *
 /* Hands the plots' spans to the history. */
 enum status pass_remember(struct pass *pass);
 
-/* Remembers every store to a small range from one store to a later one, if the debug registers
- * reach. `to` is a store to the range. */
-enum status history_sweep(struct history *history, struct range range, const struct moment *from,
-                          const struct moment *to);
-
 #endif

@@ -80,7 +80,7 @@ static struct trap trap_for(const struct site *site) {
 }
 
 static bool is_end(const struct pass *pass, const struct site *site) {
-  return site->insn.address == pass->to.pc && !pass->to.element;
+  return site->insn.address == pass->to.pc && !pass->to.repeating;
 }
 
 bool site_arm(struct site *site, struct pass *pass) {

@@ -8,6 +8,7 @@
 #include "rr/condition.h"
 
 enum { MAX_READ = 1 << 16, SIGNAL_NONE = 0, SIGNAL_TRAP = 5, SIGNAL_KILL = 9 };
+enum { RR_PAGE_PADDING = 0x70000ff0 };
 enum { SURE_REGISTERS = 2, MOST_REGISTERS = 16 };
 
 struct replay {
@@ -163,6 +164,10 @@ static enum status count_debug_registers(struct replay *replay);
 static enum status add_trap(struct target *target, const struct trap *trap) {
   struct replay *replay = replay_of(target);
   if (find_trap(replay, trap)) return STATUS_OK;
+  /* rr 5.9 lifts hardware breakpoints only in its loop over the software ones. With none of those,
+   * they stay in its checkpoints for good. So set one, in the padding of rr's own page. */
+  if (trap->kind == TRAP_HARD_BREAK)
+    TRY(add_trap(target, &(struct trap){.kind = TRAP_BREAK, .address = RR_PAGE_PADDING}));
   unsigned taken = 0;
   for (size_t i = 0; i < replay->traps.count; i++)
     taken += replay->traps.items[i].kind != TRAP_BREAK;
