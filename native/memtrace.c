@@ -98,8 +98,8 @@ static enum status end_without_write(struct trail *trail, const struct finding *
   default:
     return trail_end(trail, OUTCOME_LOST,
                      stretch->change == CHANGE_EARLIER
-                         ? "nothing has written %#" PRIx64
-                           " since the recording began; record from earlier"
+                         ? "the recording has no write to %#" PRIx64
+                           "; it was written before `record full` began, or by another thread"
                          : "nothing wrote %#" PRIx64 " in the part of the run that can be replayed",
                      address);
   }

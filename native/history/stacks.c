@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "unwind/walk.h"
+#include "history/rescue.h"
 
 enum { MAX_FRAMES = 2048 };
 
@@ -45,7 +45,7 @@ enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, str
   struct walk walk;
   walk_init(&walk, unwinder, &target->memory, &stop->registers);
   walk.tables_only = true;
-  size_t count = walk_pcs(&walk, pcs, sps, MAX_FRAMES);
+  size_t count = walk_pcs_rescued(&walk, pcs, sps, MAX_FRAMES);
   bool complete = walk.stop == WALK_OUTERMOST;
 
   /* Frames that we cannot see are taken to be the same if they end at the same depth. */

@@ -25,6 +25,9 @@ class RecordFull(Recording):
         self.open().run("continue")
         self.close()
         self.ledger = Ledger(self.output.read_text())
+        # A patch stores a whole AArch64 instruction, and is reported by the bytes that it changed.
+        for note in self.ledger.notes:
+            note.loose |= note.kind == "patch" and bool(self.machine.cpu)
 
     def open(self):
         self.close()

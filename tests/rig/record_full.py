@@ -32,10 +32,10 @@ MACHINES = {
 
 
 @contextmanager
-def _emulated(cpu, output, command):
+def _emulated(machine, output, command):
     socket = output.with_suffix(".socket")
     socket.unlink(missing_ok=True)
-    emulator = ["qemu-aarch64", "-cpu", cpu, "-L", SYSROOT, "-E", "LD_BIND_NOW=1", "-g", socket]
+    emulator = ["qemu-aarch64", "-cpu", machine.cpu, "-L", SYSROOT, "-g", socket]
     with output.open("w") as file, subprocess.Popen([*emulator, *command], stdout=file) as qemu:
         try:
             with live(command[0], gdb="gdb-multiarch") as gdb:
@@ -49,7 +49,7 @@ def _emulated(cpu, output, command):
 
 
 @contextmanager
-def _native(output, command):
+def _native(_, output, command):
     with live(command[0], env=ENVIRONMENT) as gdb:
         gdb.run(f"starti {shlex.join(command[1:])} > {output}")
         yield gdb
@@ -58,8 +58,6 @@ def _native(output, command):
 @contextmanager
 def started(machine, output, *command):
     """gdb at the program's first instruction. Addresses are the same in every run."""
-    with (
-        _emulated(machine.cpu, output, command) if machine.cpu else _native(output, command) as gdb
-    ):
+    with (_emulated if machine.cpu else _native)(machine, output, command) as gdb:
         gdb.run("set record full insn-number-max unlimited")
         yield gdb

@@ -14,8 +14,12 @@ typedef struct {
 #ifdef __aarch64__
 enum { OPERAND_SHIFT = 5, OPERAND_MASK = 0xfff << OPERAND_SHIFT };
 
+/* Folded, so that operands which differ only in their high bits still differ. */
+static inline uint32_t operand_bits(uint32_t operand) {
+  return (operand ^ operand >> 12 ^ operand >> 24) << OPERAND_SHIFT & OPERAND_MASK;
+}
 static inline Op op_word(uint32_t word, uint32_t operand) {
-  return (Op){word | (operand << OPERAND_SHIFT & OPERAND_MASK), 4, 0, 0};
+  return (Op){word | operand_bits(operand), 4, 0, 0};
 }
 static inline Op op_mov(unsigned reg, uint32_t value) { return op_word(0x52800000 | reg, value); }
 static inline Op op_add(unsigned reg, uint32_t value) { return op_word(0x11000000 | reg, value); }
@@ -30,7 +34,7 @@ static inline Op op_ret(void) { return op_word(0xd65f03c0, 0); }
 
 /* The last four bytes of an instruction, given a new operand. */
 static inline uint32_t with_operand(const u8 *field, uint32_t operand) {
-  return (*(const any32 *)field & ~OPERAND_MASK) | (operand << OPERAND_SHIFT & OPERAND_MASK);
+  return (*(const any32 *)field & ~OPERAND_MASK) | operand_bits(operand);
 }
 #else
 static inline Op op_mov(unsigned reg, uint32_t value) { return (Op){0xb8 + reg, 1, 4, value}; }
