@@ -102,6 +102,8 @@ const GElf_Phdr *elf_image_segments(const struct elf_image *image, size_t *count
   return image->segments.items;
 }
 
+bool elf_image_is_file(const struct elf_image *image) { return image->mapping; }
+
 bool elf_image_is_stale(const struct elf_image *image, const char *path) {
   const struct stat *then = &image->file;
   struct stat now;

@@ -32,6 +32,7 @@ Elf *elf_image_handle(const struct elf_image *image);
 const GElf_Ehdr *elf_image_header(const struct elf_image *image);
 struct elf_span elf_image_bytes(const struct elf_image *image);
 const GElf_Phdr *elf_image_segments(const struct elf_image *image, size_t *count);
+bool elf_image_is_file(const struct elf_image *image);
 /* Whether it was opened from `path`, and that file has since been written or replaced. */
 bool elf_image_is_stale(const struct elf_image *image, const char *path);
 

@@ -138,7 +138,7 @@ void unwinder_visit_files(const struct unwinder *unwinder, void (*visit)(void *,
 static enum read_status read_file(void *context, uint64_t address, void *buffer, size_t size) {
   const struct region *region = context;
   struct elf_span span;
-  if (region->map.symfile || elf_image_copied_bias(region->module->image) ||
+  if (region->map.symfile || !elf_image_is_file(region->module->image) ||
       !elf_image_at(region->module->image, address - region->bias, &span) || span.size < size)
     return READ_UNREADABLE;
   memcpy(buffer, span.bytes, size);

@@ -9,12 +9,16 @@ enum { MAX_LEVEL_STEPS = 16, MAX_FALLS = 64 };
 
 #define HOT static inline __attribute__((always_inline))
 
-/* The bits above the address width, which is the smallest of Linux's that holds every map. */
-static uint64_t default_signature_mask(const struct address_space *space) {
+/* The bits above the address width, which is the smallest of Linux's that holds every map and
+ * the stack, which a snapshot may not list. */
+static uint64_t default_signature_mask(const struct address_space *space,
+                                       const struct registers *registers) {
   static const unsigned WIDTHS[] = {39, 42, 47, 48};
   if (space->arch->id != ARCH_AARCH64) return 0;
   size_t count = space->regions.count;
   uint64_t highest = count ? space->regions.items[count - 1].map.end - 1 : UINT64_MAX >> 16;
+  if (register_known(registers, space->arch->sp))
+    highest |= registers->value[space->arch->sp] & UINT64_MAX >> 8; /* Less its tag. */
   for (size_t i = 0; i < COUNT_OF(WIDTHS); i++)
     if (!(highest >> WIDTHS[i])) return UINT64_MAX << WIDTHS[i];
   return UINT64_MAX << 52;
@@ -26,7 +30,7 @@ void walk_init(struct walk *walk, struct unwinder *unwinder, const struct memory
                         .arch = unwinder->arch,
                         .memory = memory,
                         .stack_end = UINT64_MAX,
-                        .signature_mask = default_signature_mask(&unwinder->space),
+                        .signature_mask = default_signature_mask(&unwinder->space, registers),
                         .frame = {*registers, METHOD_CONTEXT, true}};
   walk->frame.registers.pc &= ~walk->signature_mask;
 }

@@ -40,7 +40,7 @@ def agrees(name, theirs, ours):
         case "u":  # readelf does not tell "undefined" from "not mentioned".
             return ours in (None, "undefined") or (name == "ra" and ours == "x30+0")
         case "s" if theirs == "s":
-            return ours in (None, f"{name}+0")
+            return ours in (None, f"{'x30' if name == 'ra' else name}+0")
         case "=":
             return ours == f"{theirs[1:]}+0"
         case "c":

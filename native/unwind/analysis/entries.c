@@ -6,6 +6,7 @@ enum {
   ENTRY_STEPS = 8000,
   PROLOGUE_REACH = 1 << 16, /* Bytes below the pc. */
   PROLOGUE_STEPS = 200000,  /* For all the prologues that are tried. */
+  OTHER_FUNCTIONS = 2,
   OPENING_BYTES = 8,
   OPENING_STEPS = 8,
 };
@@ -75,7 +76,7 @@ static bool opens_frame(struct code *code, uint64_t address) {
 }
 
 struct run {
-  bool arrived;
+  bool arrived, returns;
   bool open; /* It could go somewhere that was not followed. */
   bool sets_frame_pointer;
   uint32_t written;       /* On any path, other than by restoring it. */
@@ -91,7 +92,7 @@ static struct run run_from(struct paths *paths, struct code *code, uint64_t entr
   struct path *path = &paths->path;
   paths_begin(paths, code, entry, NULL, ENTRY_STEPS);
   paths->goal = frame->pc;
-  while (paths_next(paths)) {
+  while (!(run.arrived && run.written == UINT32_MAX) && paths_next(paths)) {
     if (path->resumed.adjacent && path->resumed.padded && opens_frame(code, path->pc)) continue;
     struct registers caller;
     if (path->pc == frame->pc && !run.arrived) {
@@ -116,10 +117,12 @@ static struct run run_from(struct paths *paths, struct code *code, uint64_t entr
         caller_sp)
       run.written = UINT32_MAX; /* Generated code has conventions of its own. */
     if (paths->instruction.indirect && flow != FLOW_CALL) {
+      run.returns |= holds_original(target, ORIGINAL_RETURN);
       if (holds_original(target, ORIGINAL_RETURN)) continue;
       bool links = paths->steps <= OPENING_STEPS && machine_sp(&path->machine).bits == ENTRY_SP &&
                    paths_target(paths, &address) && code_is_described(code, address); /* A PLT. */
       if (!links && (flow == FLOW_JUMP || !code_is_described(code, path->pc))) run.open = true;
+      if (run.open && caller_sp) run.written = UINT32_MAX;
     }
     paths_follow(paths);
   }
@@ -148,7 +151,7 @@ struct prologue_search find_prologue(struct paths *paths, struct code *code,
                                      const struct registers *frame) {
   struct prologue_search search = {0};
   unsigned stride = code->arch->id == ARCH_AARCH64 ? 4 : 1;
-  size_t steps = 0;
+  size_t steps = 0, others = 0;
   for (uint64_t back = 0; back < PROLOGUE_REACH && steps < PROLOGUE_STEPS; back += stride) {
     uint64_t entry = frame->pc - back;
     if (code->cancelled || !code_is_executable(code, entry)) break;
@@ -157,6 +160,8 @@ struct prologue_search find_prologue(struct paths *paths, struct code *code,
     struct run run = run_from(paths, code, entry, frame, 0);
     steps += paths->steps;
     search.keeps_frame_pointers |= run.sets_frame_pointer;
+    /* Whole functions further down show that the frame's own has been passed. */
+    if (search.found && run.returns && !run.arrived && ++others == OTHER_FUNCTIONS) break;
     struct registers caller, preserved;
     if (!run.arrived || !describe_caller(&run.machine, frame, run.written, &caller)) continue;
     enum relation relation = relate_caller(paths, code, frame, &caller, &preserved);

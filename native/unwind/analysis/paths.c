@@ -19,6 +19,8 @@ void paths_begin(struct paths *paths, struct code *code, uint64_t pc,
   }
   paths->goal = paths->steps = paths->stores.all.count = paths->waiting.count = 0;
   paths->limit = limit < PATHS_MAX_STEPS ? limit : PATHS_MAX_STEPS;
+  paths->unused = 0;
+  memset(paths->by_cost, 0, sizeof paths->by_cost);
   paths->incomplete = false;
   paths->following = true;
   paths->path = (struct path){.pc = pc};
@@ -41,25 +43,41 @@ static bool first_visit(struct paths *paths, uint64_t address, uint64_t sp) {
   }
 }
 
-static void set_aside(struct paths *paths, uint64_t pc, unsigned cost) {
-  if (paths->waiting.count == MAX_WAITING || !vector_push(&paths->waiting, paths->path)) {
-    paths->incomplete = true;
-    return;
+static void set_aside(struct paths *paths, uint64_t pc, unsigned extra) {
+  unsigned cost = paths->path.cost + extra;
+  if (cost >= PATHS_COSTS) cost = PATHS_COSTS - 1;
+  if (!paths->unused) {
+    if (paths->waiting.count == MAX_WAITING ||
+        !vector_reserve(&paths->waiting, paths->waiting.count + 1)) {
+      paths->incomplete = true;
+      return;
+    }
+    paths->waiting.items[paths->waiting.count].next = 0;
+    paths->unused = ++paths->waiting.count;
   }
-  struct path *path = &paths->waiting.items[paths->waiting.count - 1];
+  uint32_t number = paths->unused;
+  struct path *path = &paths->waiting.items[number - 1];
+  paths->unused = path->next;
+  *path = paths->path;
   path->pc = pc;
-  path->cost += cost;
+  path->cost = cost;
+  path->next = paths->by_cost[cost];
+  paths->by_cost[cost] = number;
 }
 
+/* Costs only grow, so no path that waits is cheaper than the one that has just ended. */
 static bool take_cheapest(struct paths *paths) {
-  if (!paths->waiting.count) return false;
-  struct path *last = &paths->waiting.items[paths->waiting.count - 1], *best = last;
-  for (struct path *path = paths->waiting.items; path < last; path++)
-    if (path->cost < best->cost) best = path;
-  paths->path = *best;
-  if (best != last) *best = *last;
-  paths->waiting.count--;
-  return true;
+  for (unsigned cost = paths->path.cost; cost < PATHS_COSTS; cost++) {
+    uint32_t number = paths->by_cost[cost];
+    if (!number) continue;
+    struct path *path = &paths->waiting.items[number - 1];
+    paths->path = *path;
+    paths->by_cost[cost] = path->next;
+    path->next = paths->unused;
+    paths->unused = number;
+    return true;
+  }
+  return false;
 }
 
 bool paths_next(struct paths *paths) {
@@ -74,7 +92,7 @@ bool paths_next(struct paths *paths) {
     struct value sp = machine_sp(&path->machine);
     paths->repeating = !first_visit(paths, path->pc, value_is_known(sp) ? sp.bits : MARK_NO_SP);
     /* A short loop is run in full if it is known to run: it may be moving the return address. */
-    if (paths->repeating && (path->cost || path->forked || paths->steps > CERTAIN_STEPS)) continue;
+    if (paths->repeating && (path->cost || paths->steps > CERTAIN_STEPS)) continue;
     paths->steps++;
     if (value_is_known(sp) && sp.bits < path->resumed.sp) path->resumed.lowered = true;
     if (code_decode(code, path->pc, &paths->instruction)) return true;
@@ -122,7 +140,6 @@ static void follow_branch(struct paths *paths, uint64_t next) {
   struct path *path = &paths->path;
   uint64_t target = paths->instruction.target;
   enum verdict verdict = machine_decide(&path->machine, paths->instruction.condition);
-  path->forked |= verdict == VERDICT_EITHER;
   /* To come by again, the stack pointer must differ. Only a decided loop may do that freely. */
   if (verdict == VERDICT_EITHER && !first_visit(paths, path->pc, MARK_BRANCH)) {
     set_aside(paths, target, COST_STACK_LOOP);

@@ -14,7 +14,6 @@ struct path {
   uint64_t pc;
   unsigned cost;  /* Grows with each thing assumed: that a call returns, that a branch turns. */
   bool described; /* It has jumped into code that has unwind data. */
-  bool forked;    /* It has passed a branch that could go either way. */
   bool trapped;   /* It has run on past a trap. */
 
   /* A call that never returns may be the last of its function, with another function next. */
@@ -27,9 +26,10 @@ struct path {
   } resumed;
 
   struct machine machine;
+  uint32_t next; /* Private: in a list of waiting paths. */
 };
 
-enum { PATHS_VISITS = 1 << 16, PATHS_MAX_STEPS = PATHS_VISITS / 3 };
+enum { PATHS_VISITS = 1 << 16, PATHS_MAX_STEPS = PATHS_VISITS / 3, PATHS_COSTS = 256 };
 
 /* A zeroed one is ready for paths_begin, and can be used again and again. */
 struct paths {
@@ -44,6 +44,7 @@ struct paths {
   bool following, repeating;
   struct stores stores;
   VECTOR(struct path) waiting;
+  uint32_t by_cost[PATHS_COSTS], unused; /* Lists in `waiting`, by index + 1. */
   uint32_t generation;
   struct visit {
     uint64_t key;
