@@ -63,10 +63,12 @@ class Unwinder:
         tables_only: bool = False,
         scan: bool = True,
         trace: list[str] | None = None,
+        history: Search | None = None,
     ) -> tuple[list[tuple[dict[str, int], str, bool]], str]:
         """At most `limit` frames, each (registers, method, interrupted), and why the walk ended.
 
-        The first is the frame given. The rules applied are appended to `trace`.
+        The first is the frame given. The rules applied are appended to `trace`. With a `history`
+        that has begun, callers that no rule gives come from it, and its target is left in the past.
         """
     def stats(self) -> dict[str, int]:
         """Frames found by each method, and modules, rows, table_bytes and section_bytes."""

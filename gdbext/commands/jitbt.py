@@ -35,6 +35,7 @@ class Jitbt(Command):
             exact="exact" in options,
             trace="trace" in options,
             save=options.get("save"),
+            progress="json" not in options,
         )
         if "json" in options:
             write_json(result)

@@ -2,11 +2,14 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import gdb
 
 from .. import UserError
+from .._native import Search
 from ..snapshot.registers import stack_pointer
 from . import functions, unwinder
 from .feeds import target
@@ -14,7 +17,23 @@ from .feeds import target
 ALL_FRAMES = 1 << 20
 
 
-def backtrace(limit: int | None, exact: bool, trace: bool, save: str | None) -> dict[str, Any]:
+@contextmanager
+def _history(progress: bool) -> Iterator[Search]:
+    """The recording, to be moved at will. Afterwards it is where it was."""
+    from .search import session
+
+    current = session.current()
+    with current.driving(progress) as start:
+        try:
+            yield current.search
+        finally:
+            current.search.go(start.moment)
+            current.tidy()
+
+
+def backtrace(
+    limit: int | None, exact: bool, trace: bool, save: str | None, progress: bool
+) -> dict[str, Any]:
     """The result of `jitbt`, in the form of its JSON."""
     space = unwinder.space()
     thread = gdb.selected_thread()
@@ -24,9 +43,14 @@ def backtrace(limit: int | None, exact: bool, trace: bool, save: str | None) -> 
     unwinder.invalidate()
     native = unwinder.synced()
     rules: list[str] = []
-    frames, stop = native.walk(
-        target.read, registers, limit=limit or ALL_FRAMES, trace=rules if trace else None
-    )
+    with _history(progress) if exact else nullcontext() as history:
+        frames, stop = native.walk(
+            target.read,
+            registers,
+            limit=limit or ALL_FRAMES,
+            trace=rules if trace else None,
+            history=history,
+        )
 
     warnings: list[str] = []
     places: dict[int, dict[str, Any]] = {}

@@ -268,7 +268,7 @@ static void add_trace_line(void *list, const char *line) {
   Py_XDECREF(borrowed);
 }
 
-static PyObject *collect_frames(struct walk *walk, Py_ssize_t limit) {
+PyObject *collect_frames(struct walk *walk, Py_ssize_t limit) {
   PyObject *frames = PyList_New(0);
   while (frames) {
     const struct unwind_frame *frame = &walk->frame;
@@ -284,15 +284,15 @@ static PyObject *collect_frames(struct walk *walk, Py_ssize_t limit) {
 }
 
 static PyObject *walk_stack(PyObject *self, PyObject *args, PyObject *keywords) {
-  static char *names[] = {"read",        "registers", "interrupted", "limit",
-                          "tables_only", "scan",      "trace",       NULL};
-  PyObject *read, *dict, *trace = Py_None;
+  static char *names[] = {"read", "registers", "interrupted", "limit", "tables_only",
+                          "scan", "trace",     "history",     NULL};
+  PyObject *read, *dict, *trace = Py_None, *search = Py_None;
   int interrupted = true, tables_only = false, scan = true;
   Py_ssize_t limit = WALK_MAX_FRAMES;
   struct registers registers;
   struct call call;
-  if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|$pnppO", names, &read, &dict, &interrupted,
-                                   &limit, &tables_only, &scan, &trace) ||
+  if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|$pnppOO", names, &read, &dict, &interrupted,
+                                   &limit, &tables_only, &scan, &trace, &search) ||
       registers_from_dict(unwinder_arch(((Unwinder *)self)->unwinder), dict, &registers) < 0)
     return NULL;
   struct unwinder *unwinder = enter(&call, self, read);
@@ -305,7 +305,8 @@ static PyObject *walk_stack(PyObject *self, PyObject *args, PyObject *keywords) 
   walk.fallbacks = analyser_fallbacks(call.self->analyser);
   walk.trace = PyList_Check(trace) ? add_trace_line : NULL;
   walk.trace_context = trace;
-  PyObject *frames = collect_frames(&walk, limit);
+  PyObject *frames =
+      search == Py_None ? collect_frames(&walk, limit) : walk_through_history(search, &walk, limit);
   leave(&call);
   if (!frames) return NULL;
   bool detailed = walk.stop == WALK_BAD_RULE && walk.detail;

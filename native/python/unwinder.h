@@ -13,4 +13,9 @@ struct unwinder *unwinder_from_object(PyObject *object);
 int registers_from_dict(const struct arch *arch, PyObject *dict, struct registers *registers);
 PyObject *registers_to_dict(const struct arch *arch, const struct registers *registers);
 
+/* Runs a walk to its end, and lists its frames as Unwinder.walk does. */
+PyObject *collect_frames(struct walk *walk, Py_ssize_t limit);
+/* The same with the help of a _native.Search, whose target is left in the past. In calls.c. */
+PyObject *walk_through_history(PyObject *search, struct walk *walk, Py_ssize_t limit);
+
 #endif

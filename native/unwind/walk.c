@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "unwind/expression.h"
@@ -154,10 +155,12 @@ static enum walk_stop step_without_rules(struct walk *walk) {
   uint8_t byte; /* A look-up that was cancelled finds no rules either. */
   if (memory_read(walk->memory, walk->frame.registers.pc, &byte, 1) == READ_CANCELLED)
     return WALK_CANCELLED;
+  if (walk->tables_only) return WALK_NO_RULE;
   struct unwind_frame caller;
-  if (walk->tables_only || !walk_fall_back(walk, &caller) || !caller.registers.pc ||
-      !register_known(&caller.registers, walk->arch->sp))
-    return WALK_NO_RULE;
+  bool found = walk_fall_back(walk, &caller) && caller.registers.pc &&
+               register_known(&caller.registers, walk->arch->sp);
+  if (walk->review && !walk->stop) found = walk->review(walk->review_context, walk, &caller, found);
+  if (!found) return WALK_NO_RULE;
   enum walk_stop stop =
       arrive(walk, caller.registers.pc, caller.registers.value[walk->arch->sp], caller.method);
   if (stop) return stop;
@@ -166,12 +169,22 @@ static enum walk_stop step_without_rules(struct walk *walk) {
   return WALK_GOING;
 }
 
-static __attribute__((noinline)) void trace(struct walk *walk, rule_id id) {
-  char rules[RULES_TEXT_SIZE], line[RULES_TEXT_SIZE + 64];
-  rules_describe(&walk->unwinder->pool, walk->arch, id, rules);
-  snprintf(line, sizeof line, "#%zu 0x%" PRIx64 ": %s", walk->depth, walk->frame.registers.pc,
-           rules);
+void walk_trace(struct walk *walk, const char *format, ...) {
+  if (!walk->trace) return;
+  char line[RULES_TEXT_SIZE + 64];
+  int length =
+      snprintf(line, sizeof line, "#%zu 0x%" PRIx64 ": ", walk->depth, walk->frame.registers.pc);
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(line + length, sizeof line - length, format, arguments);
+  va_end(arguments);
   walk->trace(walk->trace_context, line);
+}
+
+static __attribute__((noinline)) void trace(struct walk *walk, rule_id id) {
+  char rules[RULES_TEXT_SIZE];
+  rules_describe(&walk->unwinder->pool, walk->arch, id, rules);
+  walk_trace(walk, "%s", rules);
 }
 
 bool walk_step(struct walk *walk) {

@@ -57,6 +57,9 @@ struct walk {
   uint64_t signature_mask;           /* AArch64: by default, the bits above the highest map. */
   void (*trace)(void *context, const char *line); /* Told each rule that is applied. */
   void *trace_context;
+  /* Has the last word on each caller that the fallbacks gave, or, if not `found`, did not. */
+  bool (*review)(void *context, struct walk *walk, struct unwind_frame *caller, bool found);
+  void *review_context;
 
   struct unwind_frame frame;
   size_t depth; /* Of `frame`; the first is 0. */
@@ -78,6 +81,9 @@ bool walk_step(struct walk *walk);
  * first frame too, and returns the count. `sps` may be NULL. With `tables_only`, a stop of
  * WALK_OUTERMOST means that unwind data alone led all the way. Leaves walk->frame unspecified. */
 size_t walk_pcs(struct walk *walk, uint64_t *pcs, uint64_t *sps, size_t limit);
+
+/* Tells walk->trace, if there is one, something about the step from walk->frame. */
+__attribute__((format(printf, 2, 3))) void walk_trace(struct walk *walk, const char *format, ...);
 
 /* Reads a word of the stack. If the read is cancelled, so is the walk. */
 bool walk_read_word(struct walk *walk, uint64_t address, uint64_t *word);

@@ -12,11 +12,14 @@ public class Hot {
 
   static long mixed(int round) {
     java.util.Map<String, Integer> map = new java.util.HashMap<>();
-    for (int i = 0; i < 4; i++) map.put("key" + (round + i), fib(6));
+    for (int i = 0; i < 4; i++) map.put("key" + (round + i), fib(4));
     return map.values().stream().mapToLong(value -> interpreted(value, round, 1.5)).sum();
   }
 
   public static void main(String[] arguments) {
-    for (int round = 0; ; round++) sink += mixed(round);
+    for (int round = 0; ; round++) {
+      sink += mixed(round);
+      if (round % 20000 == 19999) Thread.yield(); // For a debugger to stop at.
+    }
   }
 }

@@ -15,13 +15,11 @@ BARE = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-fno-stack-pro
 
 def build_host(directory, *flags, compiler="gcc", host_flags=("-O2",)):
     """`flags` are for the shapes that the compiler makes."""
-    shapes, wide = directory / "compiled.o", "-m32" not in flags
+    shapes = directory / "compiled.o"
     command = [compiler, *BARE, *flags, "-c", HERE / "compiled.c", "-o", shapes]
     subprocess.run(command, check=True, timeout=60)
-    by_hand = [HERE / "x86_64.S"] if wide and compiler == "gcc" else []
-    link = [*host_flags, *([] if wide else ["-m32"]), *([] if compiler == "gcc" else ["-static"])]
-    sources = [HERE / "host.c", shapes, *by_hand]
-    return compile_program(directory / "host", *sources, flags=link, compiler=compiler)
+    sources = [HERE / "host.c", shapes, HERE / "x86_64.S" if compiler == "gcc" else "-static"]
+    return compile_program(directory / "host", *sources, flags=host_flags, compiler=compiler)
 
 
 def shape_names(host):

@@ -1,6 +1,7 @@
 """Runs inside gdb: steps an instruction at a time, keeps its own call stack from the calls and
 returns that it sees, and compares gdb's frames with that."""
 
+import functools
 import json
 import re
 from collections import Counter
@@ -93,6 +94,16 @@ class Shadow:
                 if shown not in (None, value):
                     self.fault(f"{name} is {shown:#x} in frame {frame.level()}, not {value:#x}")
 
+    def check_history(self):
+        start = place(gdb.newest_frame()), quietly("when-ticks")
+        result = json.loads(quietly("jitbt -exact -json"))
+        assert (place(gdb.newest_frame()), quietly("when-ticks")) == start
+        found = [(int(frame["pc"], 16), int(frame["sp"], 16)) for frame in result["frames"]]
+        if found[1 : len(self.calls) + 1] != [call[:2] for call in self.calls[::-1]]:
+            self.fault(f"{result} is not {[hex(call[0]) for call in self.calls[::-1]]}")
+        if {frame["method"] for frame in result["frames"]} != {"context", "cfi", "history"}:
+            self.fault(f"{result} is not from history")
+
     def check_finish(self):
         start = place(gdb.newest_frame())
         if gdb.selected_inferior().connection.type == "native":
@@ -112,7 +123,7 @@ class Shadow:
         if not arrived:
             self.fault(f"finish stopped at {pc:#x}, not {self.calls[-1][0]:#x}")
 
-    def check(self, steps, finish_every=0, once=False):
+    def check(self, steps, finish_every=0, once=False, exact_every=0):
         """Checks at each step where generated code is on the stack. Prints a line of JSON.
         With `once`, it ends when generated code has returned."""
         depth = len(self.calls)
@@ -127,12 +138,53 @@ class Shadow:
                 if self.checked[pc] == 1 and finish_every and not len(self.checked) % finish_every:
                     self.check_finish()
                     self.finished.add(pc)
+                if self.checked[pc] == 1 and exact_every and not len(self.checked) % exact_every:
+                    self.check_history()
             elif any(is_generated(call[0]) for call in self.calls[depth:]):
                 self.check_frames()
             self.step()
         report = {name: len(getattr(self, name)) for name in ("checked", "finished")}
         report |= {name: getattr(self, name) for name in ("known", "unknown", "reaches_main")}
         print("\n" + json.dumps(report | {"faults": self.faults[:3]}))
+
+
+@functools.cache
+def follows_a_call(pc):
+    disassemble = gdb.newest_frame().architecture().disassemble
+    try:
+        before = {size: disassemble(pc - size)[0] for size in range(2, 9)}
+    except (gdb.MemoryError, OverflowError):
+        return True  # So that it counts as a fault.
+    return any(i["asm"].startswith("call") and i["length"] == size for size, i in before.items())
+
+
+def return_addresses():
+    """Not those that HotSpot's interpreter pushes by hand: no step would account for them."""
+    return list(filter(follows_a_call, [frame.pc() for frame in frames()][1:]))
+
+
+def follow(steps, outermost):
+    """For a stock engine, entered too long ago for a Shadow. From each instruction to the next, the
+    return addresses must change as a call stack's do, and always lead to `outermost`."""
+    quietly("set suppress-cli-notifications on")
+    while not is_generated(gdb.newest_frame().pc()):
+        quietly("finish")
+    faults, generated, expected = [], set(), return_addresses()
+    for _ in range(steps):
+        frame = gdb.newest_frame()
+        pc, trace = frame.pc(), quietly("bt")
+        if is_generated(pc):
+            generated.add(pc)
+        found = return_addresses()
+        if found != expected or outermost not in trace or "[guess]" in trace:
+            faults.append(f"{quietly('x/i $pc')}{trace} is not {[hex(a) for a in expected]}")
+        instruction = frame.architecture().disassemble(pc)[0]
+        quietly("stepi")
+        if instruction["asm"].startswith("call"):
+            expected = [pc + instruction["length"], *found]
+        else:
+            expected = found[gdb.newest_frame().pc() == found[0] :]
+    print("\n" + json.dumps({"checked": len(generated), "faults": faults}))
 
 
 class Memento:

@@ -114,6 +114,27 @@ def test_code_that_defeats_the_analysis(tmp_path, shape, host_flags, method):
         assert ("guess" in gdb.run("jitbt")) == guessed
 
 
+@pytest.mark.parametrize(
+    ("shape", "generated", "fooled"),
+    [("stuck_lost", 1, False), ("stuck_lost_with_decoy", 1, True), ("stuck_nested", 2, True)],
+)
+def test_history_is_not_fooled(tmp_path, host, shape, generated, fooled):
+    with stopped("rr", tmp_path, "enter", host, shape) as gdb:
+        assert "SIGTRAP" in gdb.run("continue")
+        right = [*[None] * generated, "enter", "main"]
+        assert (functions(gdb.json("jitbt -json"))[: len(right)] != right) == fooled
+        gdb.run("up")
+        place = [gdb.run(command) for command in ("frame", "when", "when-ticks", "info registers")]
+        result = gdb.json("jitbt -exact -json")
+        assert functions(result)[: len(right)] == right and result["stop"] == "outermost"
+        assert methods(result)[: len(right)] == ["context", *["history"] * generated, "cfi"]
+        assert "has not returned" in gdb.run("jitbt -exact -trace")
+        assert [gdb.run(c) for c in ("frame", "when", "when-ticks", "info registers")] == place
+        assert "No checkpoints" in gdb.run("info checkpoints")
+        assert "SIGKILL" in gdb.run("continue")
+        assert functions(gdb.json("jitbt -exact -json"))[: len(right)] == right
+
+
 def test_through_a_signal_and_a_call_from_gdb(tmp_path, host):
     with stopped("live", tmp_path, "enter", host, "stuck_at_garbage") as gdb:
         gdb.run("call (void) signal(4, callee)")

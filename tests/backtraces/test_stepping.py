@@ -8,6 +8,7 @@ from rig import ROOT, engines
 
 SHADOW = Path(__file__).with_name("shadow.py")
 heavy = pytest.mark.heavy
+X86 = "i686-linux-gnu-gcc"
 
 
 def check(gdb, *approach, **options):
@@ -33,20 +34,28 @@ def check_shapes(gdb, host, **options):
 
 
 @pytest.mark.parametrize(
-    ("mode", "flags", "finish_every"),
+    ("mode", "compiler", "flags", "finish_every"),
     [
-        ("live", "-O2", 1),
-        pytest.param("rr", "-O2", 5, marks=heavy),
-        pytest.param("live", "-O0", 3, marks=heavy),
-        pytest.param("live", "-Os -fstack-clash-protection -fcf-protection", 3, marks=heavy),
-        pytest.param("live", "-O2 -m32", 1, marks=heavy),
-        pytest.param("live", "-O0 -m32", 3, marks=heavy),
+        ("live", "gcc", "-O2", 1),
+        pytest.param("rr", "gcc", "-O2", 5, marks=heavy),
+        pytest.param("live", "gcc", "-O0", 3, marks=heavy),
+        pytest.param("live", "gcc", "-Os -fstack-clash-protection -fcf-protection", 3, marks=heavy),
+        pytest.param("live", X86, "-O2", 1, marks=heavy),
+        pytest.param("live", X86, "-O0", 3, marks=heavy),
     ],
 )
-def test_frames_of_every_shape(tmp_path, mode, flags, finish_every):
-    host = build_host(tmp_path, *flags.split())
+def test_frames_of_every_shape(tmp_path, mode, compiler, flags, finish_every):
+    host = build_host(tmp_path, *flags.split(), compiler=compiler)
     with stopped(mode, tmp_path, "*enter", host) as gdb:
         check_shapes(gdb, host, finish_every=finish_every)
+
+
+@heavy
+@pytest.mark.parametrize(("compiler", "every"), [("gcc", 2), (X86, 9)])
+def test_history_gives_frames_of_every_shape(tmp_path, compiler, every):
+    host = build_host(tmp_path, "-O2", compiler=compiler)
+    with stopped("rr", tmp_path, "*enter", host) as gdb:
+        check_shapes(gdb, host, exact_every=every)
 
 
 @heavy

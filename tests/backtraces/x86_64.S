@@ -163,3 +163,15 @@
 	sub rsp, 104
 	get_lost
 5:	ret
+
+/* The inner function leaves the frame pointer alone, so following that skips the outer one. */
+	shape stuck_nested
+	push rbp
+	mov rbp, rsp
+	push rbp
+	lea r11, [rip + 5f]
+	call r11
+	ud2
+5:	push rbp
+	lea rbp, [rsp + 24]
+	get_lost

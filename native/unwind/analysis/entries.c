@@ -140,6 +140,9 @@ enum relation relate_caller(struct paths *paths, struct code *code, const struct
   if (!site.direct) return RELATION_POSSIBLE;
   struct run run = run_from(paths, code, site.target, frame, sp);
   if (!run.arrived) return run.open ? RELATION_POSSIBLE : RELATION_REFUTED;
+  /* Whatever the conventions, a frame pointer that points above the call is still the caller's. */
+  unsigned fp = code->arch->fp;
+  if (frame->value[fp] - sp < LARGEST_FRAME) run.written &= ~(UINT32_C(1) << fp);
   describe_caller(&run.machine, frame, run.written, preserved);
   preserved->pc = caller->pc;
   return RELATION_CONFIRMED;

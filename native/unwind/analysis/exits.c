@@ -10,6 +10,7 @@ struct search {
   struct paths *paths;
   struct code *code;
   uint64_t sp; /* The frame's. */
+  const struct registers *through;
   struct finding *exits;
   size_t count;
   bool satisfied;
@@ -84,8 +85,22 @@ static bool take_return(struct search *search) {
   bool from_link = arch->lr != REGISTER_NONE && returns;
   /* HotSpot's interpreter is entered with its return address in a register, and saves it lower. */
   bool saved = target.kind == VALUE_KEPT && target.origin;
-  if (!popped && !from_link && !(site.found && (returns || described || saved))) return false;
+  const struct unwind_map *stack = unwinder_map_at(code->walk->unwinder, search->sp);
+  bool from_stack = target.kind == VALUE_LOADED && is_on_stack(search, target.origin) &&
+                    (!stack || target.origin < stack->end);
+  bool carried = returns && (saved || from_stack);
+  if (!popped && !from_link && !carried && !(site.found && (returns || described || saved)))
+    return false;
   if (!returns && !site.found && code_is_described(code, pc)) return false;
+  /* V8's baseline code calls a routine that builds its frame, and so returns further down. */
+  exit.unfinished = !described && search->sp - call_sp - 1 < LARGEST_FRAME;
+  if (exit.unfinished) {
+    call_sp =
+        from_stack && arch->lr == REGISTER_NONE ? target.origin + arch->word_size : search->sp;
+    register_set(&exit.caller, arch->sp, call_sp);
+  }
+  if (search->through && pc == search->through->pc && call_sp <= search->through->value[arch->sp])
+    return false;
   if (!is_on_stack(search, call_sp) || !code_is_executable(code, pc) ||
       ran_into_next_function(search, call_sp))
     return true;
@@ -151,8 +166,9 @@ static bool leaves_by_tables(struct search *search, uint64_t previous_end) {
 }
 
 size_t find_exits(struct paths *paths, struct code *code, const struct unwind_frame *frame,
-                  struct finding exits[MAX_EXITS]) {
-  struct search search = {paths, code, frame->registers.value[code->arch->sp], .exits = exits};
+                  const struct registers *through, struct finding exits[MAX_EXITS]) {
+  struct search search = {paths, code, frame->registers.value[code->arch->sp], through,
+                          .exits = exits};
   paths_begin(paths, code, frame->registers.pc, &frame->registers, PATHS_MAX_STEPS);
   if (!frame->interrupted) paths_resume(paths);
   uint64_t previous_end = frame->registers.pc;

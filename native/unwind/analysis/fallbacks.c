@@ -1,7 +1,7 @@
 #include "unwind/analysis/fallbacks.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "unwind/analysis/findings.h"
 
@@ -13,6 +13,8 @@ enum { SCAN_REACH = 1 << 16, HANDOVERS = 64 };
 struct handover {
   uint64_t generation, sp;
   struct registers registers;
+  bool unfinished; /* If so, the analysis must start again from the callee, and run through. */
+  struct unwind_frame callee;
 };
 
 struct workspace {
@@ -63,17 +65,23 @@ static struct handover *handover_for(struct analyser *analyser, uint64_t sp) {
   return &analyser->workspace->handovers[sp / 8 % HANDOVERS];
 }
 
+static const struct handover *handover_to(struct analyser *analyser, const struct walk *walk) {
+  uint64_t sp = walk->frame.registers.value[walk->arch->sp];
+  const struct handover *handover = handover_for(analyser, sp);
+  return handover->generation == analyser->generation && handover->sp == sp &&
+                 handover->registers.pc == walk->frame.registers.pc && !walk->frame.interrupted
+             ? handover
+             : NULL;
+}
+
 /* The frame as it will be when its callee has returned. */
 static struct unwind_frame resumed_frame(struct analyser *analyser, const struct walk *walk) {
   struct unwind_frame frame = walk->frame;
-  uint64_t sp = frame.registers.value[walk->arch->sp];
-  const struct handover *handover = handover_for(analyser, sp);
+  const struct handover *handover = handover_to(analyser, walk);
   /* gdb takes every register that a callee's rules do not mention for unchanged. */
   if (!frame.interrupted)
     frame.registers.known &= walk->arch->callee_saved | UINT32_C(1) << walk->arch->sp;
-  if (handover->generation == analyser->generation && handover->sp == sp &&
-      handover->registers.pc == frame.registers.pc && !frame.interrupted)
-    frame.registers = handover->registers;
+  if (handover && !handover->unfinished) frame.registers = handover->registers;
   return frame;
 }
 
@@ -84,7 +92,8 @@ static bool conclude(struct analyser *analyser, const struct finding *finding, c
   const struct arch *arch = walk->arch;
   uint64_t sp = finding->caller.value[arch->sp];
   struct handover *handover = handover_for(analyser, sp);
-  *handover = (struct handover){analyser->generation, sp, finding->caller};
+  *handover = (struct handover){analyser->generation, sp, finding->caller, finding->unfinished,
+                                resumed_frame(analyser, walk)};
   register_set(&handover->registers, arch->sp, finding->returned_sp);
 
   caller->registers = finding->caller;
@@ -98,13 +107,8 @@ static bool conclude(struct analyser *analyser, const struct finding *finding, c
       register_set(&proven, arch->fp, fp);
     caller->registers = proven;
   }
-  if (walk->trace) {
-    char line[160];
-    snprintf(line, sizeof line, "#%zu 0x%" PRIx64 ": %s 0x%" PRIx64 " gives cfa=%s+%" PRIu64,
-             walk->depth, walk->frame.registers.pc, evidence, finding->witness,
+  walk_trace(walk, "%s 0x%" PRIx64 " gives cfa=%s+%" PRIu64, evidence, finding->witness,
              arch->register_names[arch->sp], sp - walk->frame.registers.value[arch->sp]);
-    walk->trace(walk->trace_context, line);
-  }
   return !w->code.cancelled;
 }
 
@@ -131,15 +135,17 @@ static const struct finding *best_exit(struct workspace *w, const struct finding
   return best;
 }
 
-static bool scan_to(struct analyser *analyser, uint64_t end, struct unwind_frame *caller) {
+static bool scan_to(struct analyser *analyser, uint64_t end, bool guess,
+                    struct unwind_frame *caller) {
   struct workspace *w = analyser->workspace;
   struct finding finding;
   enum relation relation;
   uint64_t from = 0;
-  if (!scan_stack(&w->paths, &w->code, &w->code.walk->frame.registers, &from, end, &finding,
-                  &relation))
-    return false;
-  if (w->code.walk->no_guesses && relation != RELATION_CONFIRMED) return false;
+  do {
+    if (!scan_stack(&w->paths, &w->code, &w->code.walk->frame.registers, &from, end, &finding,
+                    &relation))
+      return false;
+  } while (!guess && relation != RELATION_CONFIRMED);
   caller->method = relation == RELATION_CONFIRMED ? METHOD_ANALYSIS : METHOD_SCAN;
   finding.witness = finding.caller.pc;
   return conclude(analyser, &finding,
@@ -153,9 +159,7 @@ static bool frame_pointer_is_anothers(struct workspace *w, bool code_keeps_them)
   const struct registers *frame = &w->code.walk->frame.registers;
   uint64_t fp = frame->value[arch->fp];
   struct registers caller = {0}, unused;
-  if (!register_known(frame, arch->fp) || fp - frame->value[arch->sp] >= SCAN_REACH ||
-      !code_read(&w->code, fp + arch->word_size, arch->word_size, &caller.pc))
-    return false;
+  if (!code_read(&w->code, fp + arch->word_size, arch->word_size, &caller.pc)) return false;
   caller.pc = code_address(&w->code, caller.pc);
   register_set(&caller, arch->sp, fp + 2 * arch->word_size);
   return code_is_described(&w->code, caller.pc - 1) &&
@@ -168,9 +172,12 @@ static bool analyse_frame(struct analyser *analyser, struct walk *walk,
   struct workspace *w = analyser->workspace;
   struct unwind_frame resumed = resumed_frame(analyser, walk);
   if (!code_is_executable(&w->code, frame_address(walk->arch, &resumed))) return false;
+  const struct handover *handover = handover_to(analyser, walk);
   struct finding exits[MAX_EXITS];
-  const struct finding *exit =
-      best_exit(w, exits, find_exits(&w->paths, &w->code, &resumed, exits));
+  size_t count = handover && handover->unfinished
+                     ? find_exits(&w->paths, &w->code, &handover->callee, &resumed.registers, exits)
+                     : find_exits(&w->paths, &w->code, &resumed, NULL, exits);
+  const struct finding *exit = best_exit(w, exits, count);
   if (exit && !exit->doubtful) return conclude(analyser, exit, "the exit at", caller);
 
   struct prologue_search prologue = find_prologue(&w->paths, &w->code, &resumed.registers);
@@ -180,8 +187,12 @@ static bool analyse_frame(struct analyser *analyser, struct walk *walk,
       relate_caller(&w->paths, &w->code, &walk->frame.registers, &exit->caller, &unused) !=
           RELATION_REFUTED)
     return conclude(analyser, exit, "the exit at", caller);
-  return frame_pointer_is_anothers(w, prologue.keeps_frame_pointers) &&
-         scan_to(analyser, walk->frame.registers.value[walk->arch->fp], caller);
+  const struct registers *frame = &walk->frame.registers;
+  uint64_t fp = frame->value[walk->arch->fp];
+  return register_known(frame, walk->arch->fp) && fp - frame->value[walk->arch->sp] < SCAN_REACH &&
+         scan_to(analyser, fp,
+                 !walk->no_guesses && frame_pointer_is_anothers(w, prologue.keeps_frame_pointers),
+                 caller);
 }
 
 static bool finish(const struct workspace *w, bool found) {
@@ -197,7 +208,7 @@ static bool analyse(void *analyser, struct walk *walk, struct unwind_frame *call
 static bool scan(void *analyser, struct walk *walk, struct unwind_frame *caller) {
   struct workspace *w = begin(analyser, walk);
   uint64_t end = walk->frame.registers.value[walk->arch->sp] + SCAN_REACH;
-  return w && finish(w, scan_to(analyser, end, caller));
+  return w && finish(w, scan_to(analyser, end, true, caller));
 }
 
 struct unwind_fallbacks analyser_fallbacks(struct analyser *analyser) {

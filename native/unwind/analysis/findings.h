@@ -12,13 +12,15 @@ struct finding {
   uint64_t returned_sp;    /* The one that it gets back, less any arguments that were removed. */
   uint64_t witness;        /* The instruction that shows it: a return, or a function's first. */
   unsigned cost;
-  bool doubtful; /* The evidence is indirect: any other that there is counts for more. */
+  bool unfinished; /* The caller gets back a part of the stack that has yet to be written. */
+  bool doubtful;   /* The evidence is indirect: any other that there is counts for more. */
 };
 
-/* exits.c: runs the frame forwards to where it returns. */
+/* exits.c: runs the frame forwards to where it returns. With `through`, which is its caller, it
+ * runs on to where that returns. */
 enum { MAX_EXITS = 4 };
 size_t find_exits(struct paths *paths, struct code *code, const struct unwind_frame *frame,
-                  struct finding exits[MAX_EXITS]);
+                  const struct registers *through, struct finding exits[MAX_EXITS]);
 
 /* entries.c: runs a function from its first instruction to the frame's pc. */
 enum relation {

@@ -2,6 +2,7 @@
 
 /* A load looks back through at most this many stores, and past them is unknown. */
 enum { STORES_SEARCHED = 2048 };
+enum { BUILDER_STEPS = 64 };
 
 static const struct value UNKNOWN = {0};
 
@@ -216,4 +217,33 @@ void machine_skip_call(struct machine *machine, unsigned popped) {
                                     .constant = popped});
   forget(machine, ~(arch->callee_saved | UINT32_C(1) << arch->sp));
   machine->compared.known = false;
+}
+
+bool machine_callee_builds_frame(const struct machine *machine, uint64_t entry) {
+  struct code *code = machine->code;
+  if (code_is_described(code, entry)) return false;
+  size_t stores = machine->stores->all.count;
+  struct machine callee;
+  machine_init_entry(&callee, code, machine->stores);
+  struct effects effects = {0};
+  for (unsigned i = 0; i < BUILDER_STEPS && effects.flow <= FLOW_BRANCH; i++) {
+    if (!code_decode(code, entry, &effects)) effects = (struct effects){.flow = FLOW_STOP};
+    machine_apply(&callee, &effects);
+    entry += effects.length;
+  }
+  machine->stores->all.count = stores;
+  struct value sp = machine_sp(&callee), target = callee.slots[SLOT_TARGET];
+  return effects.flow == FLOW_RETURN && target.kind == VALUE_ORIGINAL &&
+         target.bits == ORIGINAL_RETURN && sp.kind == VALUE_FRAME && sp.bits < ENTRY_SP;
+}
+
+void machine_enter_call(struct machine *machine, uint64_t return_address) {
+  const struct arch *arch = machine->code->arch;
+  if (arch->lr != REGISTER_NONE) {
+    assign(machine, arch->lr, computed(return_address));
+    return;
+  }
+  apply(machine, &(struct effect){OP_SUBTRACT, arch->word_size, arch->sp, arch->sp, SLOT_NONE,
+                                  .constant = arch->word_size});
+  store(machine, machine_sp(machine), arch->word_size, computed(return_address));
 }

@@ -63,6 +63,12 @@ void machine_apply(struct machine *machine, const struct effects *effects);
 /* As if a function that keeps to the ABI had been called, and had returned. */
 void machine_skip_call(struct machine *machine, unsigned popped);
 
+/* Whether the function at `entry` returns with more on the stack than it found, as one does that
+ * builds its caller's frame. Such a call cannot be skipped. */
+bool machine_callee_builds_frame(const struct machine *machine, uint64_t entry);
+/* Does what a call does before its callee runs. */
+void machine_enter_call(struct machine *machine, uint64_t return_address);
+
 enum verdict { VERDICT_NO, VERDICT_YES, VERDICT_EITHER };
 enum verdict machine_decide(const struct machine *machine, enum condition condition);
 

@@ -153,6 +153,21 @@ static void follow_branch(struct paths *paths, uint64_t next) {
   paths->following = true;
 }
 
+static void follow_call(struct paths *paths, uint64_t next) {
+  struct machine *machine = &paths->path.machine;
+  uint64_t target;
+  bool known = paths_target(paths, &target);
+  if (known && machine_callee_builds_frame(machine, target)) {
+    machine_enter_call(machine, next);
+    paths->path.pc = target;
+    paths->following = true;
+    return;
+  }
+  machine_skip_call(machine, known ? code_popped_by(machine->code, target) : 0);
+  paths_resume(paths);
+  set_aside(paths, next, COST_CALL);
+}
+
 void paths_follow(struct paths *paths) {
   struct path *path = &paths->path;
   const struct effects *instruction = &paths->instruction;
@@ -175,13 +190,7 @@ void paths_follow(struct paths *paths) {
     paths->following = paths_target(paths, &target);
     path->pc = target;
     break;
-  case FLOW_CALL:
-    machine_skip_call(&path->machine, paths_target(paths, &target)
-                                          ? code_popped_by(path->machine.code, target)
-                                          : 0);
-    paths_resume(paths);
-    set_aside(paths, next, COST_CALL);
-    break;
+  case FLOW_CALL: follow_call(paths, next); break;
   case FLOW_TRAP:
     if (after_trap) break; /* A run of traps is padding. */
     path->trapped = true;
