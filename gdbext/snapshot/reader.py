@@ -14,7 +14,8 @@ MAX_TEXT_SIZE = 64 << 20
 _HEX = r"(?:0x)?0*([0-9a-f]{1,16})"
 _REGISTER = re.compile(r"(\w+)\s*:\s*(?:0x)?([0-9a-f]+)", re.I)
 _MAP = re.compile(
-    rf"{_HEX}-{_HEX}\s+[r-][w-]([x-])[ps-]\s+{_HEX}\s+\w+:\w+\s+\d+(?:\s+(.*))?", re.I | re.S
+    rf"{_HEX}-{_HEX}\s+[r-][w-]([x-])[ps-]\s+{_HEX}\s+\w+:\w+\s+(\d{{1,20}})(?:\s+(.*))?",
+    re.I | re.S,
 )
 _NAME = re.compile(rf"{_HEX}\s+(.+)", re.I | re.S)
 _LINK = re.compile(r"(\S+)\s+(.+)", re.S)
@@ -65,12 +66,15 @@ def _links(directory: str, names: set[str]) -> dict[str, str]:
     return links
 
 
-def _module_path(directory: str, name: str, links: dict[str, str]) -> str:
+def _module_path(directory: str, name: str, inode: int, links: dict[str, str]) -> str:
     if name.startswith("[") and name not in links:
         return name
     choices = [links.get(name) or os.path.join(directory, name.lstrip("/"))]
     if name.startswith("/") and name not in links:
-        choices += [os.path.join(directory, os.path.basename(name)), name]
+        choices.append(os.path.join(directory, os.path.basename(name)))
+        # On another machine, the same path would give another library's rules.
+        if os.path.isfile(name) and os.stat(name).st_ino == inode:
+            choices.append(name)
     path = next(filter(os.path.isfile, choices), choices[0])
     if not os.path.exists(path) and os.path.isfile(f"{path}.gz"):
         raise UserError(f"{path}.gz is compressed; gunzip it first.")
@@ -80,13 +84,13 @@ def _module_path(directory: str, name: str, links: dict[str, str]) -> str:
 def _maps(directory: str) -> list[Map]:
     example = "7f0000-7f2000 r-xp 1000 00:00 0 libc.so"
     lines = list(_lines(os.path.join(directory, "maps.txt"), _MAP, example))
-    names = {line[5] for line in lines if line[5]}
-    links = _links(directory, names)
-    paths = {name: _module_path(directory, name, links) for name in sorted(names)}
+    inodes = {line[6]: int(line[5]) for line in lines if line[6]}
+    links = _links(directory, set(inodes))
+    paths = {name: _module_path(directory, name, inode, links) for name, inode in inodes.items()}
     return sorted(
         (
             Map(int(start, 16), int(end, 16), int(offset, 16), x != "-", name, paths.get(name))
-            for start, end, x, offset, name in (line.groups() for line in lines)
+            for start, end, x, offset, _, name in (line.groups() for line in lines)
         ),
         key=lambda found: found.start,
     )

@@ -1,17 +1,7 @@
 /* The effects of AArch64 instructions, from the encodings in the Arm Architecture Reference Manual.
  * capstone 4 knows neither pointer authentication nor the atomics, and the classes are regular. */
 #include "arch/effects_private.h"
-
-enum { LINK = 30, SP = 31 };
-
-static uint32_t field(uint32_t word, unsigned low, unsigned width) {
-  return word >> low & ((1U << width) - 1);
-}
-
-static uint64_t signed_field(uint32_t word, unsigned low, unsigned width) {
-  uint64_t sign = 1ULL << (width - 1);
-  return (field(word, low, width) ^ sign) - sign;
-}
+#include "arch/fields_aarch64.h"
 
 /* A register field in which 31 is the stack pointer, and one in which it is zero. */
 static uint8_t reg_or_sp(uint32_t word, unsigned low) { return field(word, low, 5); }
@@ -19,23 +9,10 @@ static uint8_t reg(uint32_t word, unsigned low) {
   return field(word, low, 5) == 31 ? SLOT_NONE : field(word, low, 5);
 }
 
-static unsigned data_size(uint32_t word) { return word >> 31 ? 8 : 4; }
-
 static enum condition condition_of(unsigned code) {
   static const uint8_t pairs[] = {WHEN_EQUAL, WHEN_NOT_BELOW, WHEN_NEGATIVE, WHEN_UNKNOWN,
                                   WHEN_ABOVE, WHEN_NOT_LESS,  WHEN_GREATER,  WHEN_UNKNOWN};
   return pairs[code >> 1] ^ (code & 1);
-}
-
-/* The immediate of a logical instruction: a rotated run of ones, repeated. */
-static uint64_t bit_pattern(uint32_t word) {
-  unsigned selector = field(word, 22, 1) << 6 | (field(word, 10, 6) ^ 63);
-  unsigned width = 1U << (31 - __builtin_clz(selector | 2));
-  unsigned ones = (field(word, 10, 6) & (width - 1)) + 1, rotation = field(word, 16, 6);
-  uint64_t pattern = 0;
-  for (unsigned bit = 0; bit < 64; bit++)
-    if ((bit + rotation) % width < ones) pattern |= 1ULL << bit;
-  return pattern;
 }
 
 static void add_or_subtract(uint32_t word, uint8_t dest, uint8_t a, struct right right,

@@ -17,7 +17,8 @@ static bool copy(const struct memory *memory, uint64_t address, uint8_t *to, siz
       done += piece;
     else
       piece /= 2;
-    if (!piece) memset(to + done, 0, size - done);
+    /* A read that fails may leave rubbish, but only where memory ends. */
+    if (!piece) memset(to + done, 0, size - done < HEADER_SIZE ? size - done : HEADER_SIZE);
   }
   return true;
 }

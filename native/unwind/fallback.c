@@ -1,7 +1,7 @@
 /* The order in which a frame with no unwind data is tried, and the ways that need no decoding. */
 #include "unwind/lookup.h"
 
-static bool is_code(const struct walk *walk, uint64_t address) {
+bool walk_is_code(const struct walk *walk, uint64_t address) {
   const struct unwind_map *map = unwinder_map_at(walk->unwinder, address & ~walk->signature_mask);
   return map && map->executable;
 }
@@ -25,7 +25,7 @@ static bool undo_call(struct walk *walk, struct unwind_frame *caller) {
     registers->pc = registers->value[arch->lr] & ~walk->signature_mask;
   }
   registers->known &= arch->callee_saved | UINT32_C(1) << arch->sp;
-  return is_code(walk, registers->pc);
+  return walk_is_code(walk, registers->pc);
 }
 
 /* The module whose code the frame is in, if any. */
@@ -71,7 +71,7 @@ static bool follow_frame_pointer(struct walk *walk, struct unwind_frame *caller)
   uint64_t record = registers->value[arch->fp], sp = record + 2 * arch->word_size, fp, pc;
   if (record % arch->word_size || record < registers->value[arch->sp] ||
       !walk_read_word(walk, record, &fp) || !walk_read_word(walk, record + arch->word_size, &pc) ||
-      !is_code(walk, pc))
+      !walk_is_code(walk, pc))
     return false;
   caller->registers.pc = pc;
   register_set(&caller->registers, arch->fp, fp);
@@ -84,8 +84,9 @@ bool walk_fall_back(struct walk *walk, struct unwind_frame *caller) {
   const struct unwind_fallbacks *more = &walk->fallbacks;
   /* A call to a bad address faults before anything has run. */
   uint64_t pc = walk->frame.registers.pc;
-  bool never_ran = !is_code(walk, pc) && (unwinder_map_at(walk->unwinder, pc) ||
-                                          memory_read(walk->memory, pc, &(char){0}, 1) != READ_OK);
+  bool never_ran =
+      !walk_is_code(walk, pc) && (unwinder_map_at(walk->unwinder, pc) ||
+                                  memory_read(walk->memory, pc, &(char){0}, 1) != READ_OK);
   if ((never_ran || is_in_plt_entry(walk)) && undo_call(walk, blank(caller, METHOD_ANALYSIS)))
     return true;
   if (more->analyse && more->analyse(more->context, walk, blank(caller, METHOD_ANALYSIS)))

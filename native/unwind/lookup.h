@@ -43,6 +43,8 @@ static inline const struct cached_rules *unwinder_rules(struct unwinder *unwinde
   return slot;
 }
 
+bool walk_is_code(const struct walk *walk, uint64_t address);
+
 /* Steps a frame that no rules cover. */
 bool walk_fall_back(struct walk *walk, struct unwind_frame *caller);
 

@@ -151,6 +151,16 @@ HOT enum walk_stop step_by_rules(struct walk *walk, const struct rule_set *set) 
   return WALK_GOING;
 }
 
+static enum walk_stop step_to(struct walk *walk, struct unwind_frame *caller) {
+  struct registers *registers = &caller->registers;
+  enum walk_stop stop =
+      arrive(walk, registers->pc, registers->value[walk->arch->sp], caller->method);
+  if (stop) return stop;
+  registers->pc = walk->frame.registers.pc;
+  walk->frame = *caller;
+  return WALK_GOING;
+}
+
 static enum walk_stop step_without_rules(struct walk *walk) {
   uint8_t byte; /* A look-up that was cancelled finds no rules either. */
   if (memory_read(walk->memory, walk->frame.registers.pc, &byte, 1) == READ_CANCELLED)
@@ -160,12 +170,24 @@ static enum walk_stop step_without_rules(struct walk *walk) {
   bool found = walk_fall_back(walk, &caller) && caller.registers.pc &&
                register_known(&caller.registers, walk->arch->sp);
   if (walk->review && !walk->stop) found = walk->review(walk->review_context, walk, &caller, found);
-  if (!found) return WALK_NO_RULE;
-  enum walk_stop stop =
-      arrive(walk, caller.registers.pc, caller.registers.value[walk->arch->sp], caller.method);
-  if (stop) return stop;
-  caller.registers.pc = walk->frame.registers.pc;
-  walk->frame = caller;
+  return found ? step_to(walk, &caller) : WALK_NO_RULE;
+}
+
+/* Rules written by hand can be wrong, as in glibc's __memcpy_ssse3 for x86. If they lead to no
+ * code, the frame's own code is believed instead. */
+static __attribute__((noinline)) enum walk_stop step_with_doubt(struct walk *walk,
+                                                                const struct rule_set *set) {
+  struct walk before = *walk;
+  enum walk_stop stop = step_by_rules(walk, set);
+  if (stop || walk->frame.method != METHOD_CFI || walk_is_code(walk, walk->frame.registers.pc - 1))
+    return stop;
+  struct unwind_frame caller = {.method = METHOD_ANALYSIS};
+  before.no_guesses = true;
+  if (!before.fallbacks.analyse(before.fallbacks.context, &before, &caller) ||
+      step_to(&before, &caller))
+    return before.stop;
+  walk->unwinder->frames[METHOD_CFI]--;
+  *walk = before;
   return WALK_GOING;
 }
 
@@ -193,8 +215,10 @@ bool walk_step(struct walk *walk) {
   rule_id id =
       unwinder_rules(unwinder, walk->memory, walk->frame.registers.pc, walk->frame.interrupted)->id;
   if (walk->trace) trace(walk, id);
-  enum walk_stop stop =
-      id ? step_by_rules(walk, rule_pool_at(&unwinder->pool, id)) : step_without_rules(walk);
+  const struct rule_set *set = rule_pool_at(&unwinder->pool, id);
+  enum walk_stop stop = !id                                             ? step_without_rules(walk)
+                        : walk->fallbacks.analyse && !walk->tables_only ? step_with_doubt(walk, set)
+                                                                        : step_by_rules(walk, set);
   if (!stop) return true;
   if (!walk->stop) walk->stop = stop;
   return false;

@@ -83,6 +83,14 @@ def test_links_with_spaces_on_both_sides(folder):
     assert (spelt(frames), frames[0]["module"]) == (spelling(ORDER), "my prögram")
 
 
+@pytest.mark.parametrize("same", [True, False])
+def test_a_file_outside_the_folder_serves_only_if_it_has_the_maps_inode(folder, same):
+    outside = (folder / "program").rename(folder.parent / "outside")
+    inode = outside.stat().st_ino + (not same)
+    edit(folder / "maps.txt", lambda text: text.replace("0   program", f"{inode} {outside}"))
+    assert unwind(folder)["frames"][0]["function"] == ("stop" if same else None)
+
+
 def test_only_pc_and_sp_take_the_architecture_from_a_module(original, folder):
     registers = original[2][0]
     (folder / "regs.txt").write_text(f"pc: {registers['pc']:x}\nsp: {registers['rsp']:x}\n")

@@ -138,6 +138,17 @@ def test_a_frame_pointer_must_be_aligned_and_above_sp(code, rbp, believed):
     assert frames[1:] == [({"pc": end, "rsp": SP + 40, "rbp": 0}, "frame-pointer")] * believed
 
 
+def test_rules_that_lead_to_no_code_yield_to_the_code(tmp_path):
+    source = """
+        forgetful: .cfi_startproc; push %rbx; inside: pop %rbx; ret; .cfi_endproc
+        .cfi_startproc; .cfi_undefined rip; call forgetful; back: hlt; .cfi_endproc
+    """
+    run("gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", tmp_path / "a.so", input=source)
+    code = Code(tmp_path / "a.so")
+    caller = {"pc": code["back"] - 1, "rsp": SP + 16, "rbx": 0xB}
+    assert code.walk(code["inside"] - 1, 0xB, caller["pc"]) == ([(caller, "analysis")], "outermost")
+
+
 def test_a_call_to_a_bad_address_and_a_stub(code):
     caller = {"pc": code["outermost"], "rsp": SP + 8, "rbx": 1}
     assert code.walk(0, code["outermost"], rbx=1) == ([(caller, "analysis")], "outermost")
