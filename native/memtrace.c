@@ -105,14 +105,21 @@ static enum status end_without_write(struct trail *trail, const struct finding *
   }
 }
 
-/* Bytes that were taken out to the stack and put back where they were have not been copied. */
-static bool undo_round_trip(struct trail *trail, uint64_t source) {
+/* A stay on the stack is no stage if the bytes were put back where they had been, or if the same
+ * call moved them in and out. Amends the hop that took them out, and is true, if so. */
+static bool skip_stack(struct trail *trail, const struct hop *in) {
   size_t last = trail->hops.count;
   while (last && trail->hops.items[last - 1].kind == HOP_PATCH) last--;
-  struct hop *back = last ? &trail->hops.items[last - 1] : NULL;
-  if (!back || back->address != source || !back->origin || !back->origin->from_stack) return false;
-  memmove(back, back + 1, (trail->hops.count-- - last) * sizeof *back);
-  return true;
+  struct hop *out = last ? &trail->hops.items[last - 1] : NULL;
+  if (!out || !out->origin || !out->origin->from_stack) return false;
+  if (out->address == in->source) {
+    memmove(out, out + 1, (trail->hops.count-- - last) * sizeof *out);
+    return true;
+  }
+  bool spilt = last == trail->hops.count && in->origin && !in->origin->pattern &&
+               stack_same_callers(out->write->stack, in->write->stack);
+  if (spilt) out->source = in->source;
+  return spilt;
 }
 
 static enum status follow_copy(struct history *history, struct trail *trail, struct hop hop,
@@ -133,7 +140,7 @@ static enum status follow_copy(struct history *history, struct trail *trail, str
     return trail_end(trail, OUTCOME_KERNEL, "written by the system call %s", call);
   }
 
-  if (!undo_round_trip(trail, hop.source)) TRY(add_hop(trail, hop));
+  if (!skip_stack(trail, &hop)) TRY(add_hop(trail, hop));
   for (unsigned i = 0; origin && i < sizeof trail->context; i++) {
     int byte = origin_byte(origin, offset - MARGIN + i);
     trail->context[i] = byte < 0 ? 0 : byte;

@@ -94,12 +94,21 @@ static bool only_sets_bits(const struct hop *hop) {
   return hop->write->size == 1 && before && !(before & ~after);
 }
 
+/* A wide store leaves junk beyond its own fields, unless it stores several instructions whole. */
+static bool leaves_junk(const struct trail *trail, const struct hop *hop) {
+  if (!runs_past_end(trail, hop)) return false;
+  if (hop->origin && hop->origin->moves_runs) return false;
+  uint8_t next = write_after(hop->write)[hop_offset(hop) + trail->size - hop->write->offset];
+  return !next || next != trail->context[MARGIN + trail->size];
+}
+
 enum status patches_drop_emission(struct history *history, struct trail *trail, size_t stage_start,
                                   const struct hop *emitter) {
-  /* What a store leaves beyond its own fields is junk, so only one that fits settles a byte. */
   byte_set written = stored_by(trail, emitter);
-  byte_set settled = runs_past_end(trail, emitter) ? 1 : written;
+  byte_set settled = leaves_junk(trail, emitter) ? 1 : written;
   const struct stack *previous = emitter->write->stack;
+  /* A store over settled bytes is the emitter's too, if a later one still has work to do. */
+  size_t finished = trail->hops.count;
   for (size_t i = trail->hops.count; i--;) {
     const struct hop *hop = &trail->hops.items[i];
     if (!same_thread(hop, emitter) || hop->write->kind == WRITE_KERNEL ||
@@ -112,14 +121,19 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
     byte_set stored = stored_by(trail, hop);
     bool twice = hop->write->stack != previous && stack_same_callers(hop->write->stack, previous) &&
                  !changed_by(trail, hop);
-    if (moved ? !(stored & ~written) : !(stored & ~settled || twice || only_sets_bits(hop))) break;
+    bool finishes = moved ? stored & ~written
+                          : stored & ~settled || twice || only_sets_bits(hop) ||
+                                !write_keeps_operation(history, hop->write, hop_offset(hop), trail->size);
+    if (!finishes) continue;
     TRY(neighbour_begun(history, trail, emitter, moved ? &trail->before : &hop->write->at, &begun));
     if (begun) break;
     written |= stored;
     if (!runs_past_end(trail, hop)) settled |= stored;
     previous = hop->write->stack;
-    drop(trail, i);
+    finished = i;
   }
+  for (size_t i = trail->hops.count; i-- > finished;)
+    if (trail->hops.items[i].kind == HOP_PATCH) drop(trail, i);
   return STATUS_OK;
 }
 

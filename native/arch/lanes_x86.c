@@ -34,6 +34,8 @@ static void add_masked(struct insn *insn, const struct x86_part *to, uint64_t ma
 static void add_shift(const struct x86_parts *parts, struct insn *insn) {
   const struct x86_part *to = parts->part, *count = &parts->part[parts->count - 1];
   const struct x86_part *from = &parts->part[parts->count == 3];
+  if (!count->immediate && parts->count > 1 && x86_named(parts->name, "shr* sar*"))
+    add_pair(insn, LANE_SHIFT, to, from, count);
   if (!count->immediate || count->value <= 0 || count->value % 8 || count->value / 8 >= to->size)
     return;
   unsigned by = count->value / 8, rest = to->size - by;
@@ -75,7 +77,7 @@ static void add_scalar(const struct x86_parts *parts, struct insn *insn) {
   } else if (sum->size) {
     unsigned index = sum->scale == 1 ? sum->index : PLACE_NONE;
     insn_add_lane(insn, (struct lane){LANE_ALTER, to->place, sum->base, index, 0, 0, 0, to->size});
-  } else if (x86_named(name, "shl sal shr sar rol ror rorx")) {
+  } else if (x86_named(name, "shl sal shr sar rol ror rorx shrx sarx")) {
     add_shift(parts, insn);
   } else if (x86_named(name, "bswap movbe")) {
     for (unsigned i = 0; i < to->size; i++) add_move(insn, to, i, from, to->size - 1 - i, 1);

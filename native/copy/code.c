@@ -60,14 +60,15 @@ const struct edge *function_edges(const struct function *function, const struct 
   return *count ? &function->edges.items[low] : NULL;
 }
 
-bool function_loops_at(const struct function *function, const struct insn *insn) {
+const struct insn *function_loop(const struct function *function, const struct insn *insn,
+ const struct insn **head) {
   const struct insn *end = function->insns.items + function->insns.count;
   for (const struct insn *later = insn; later < end && later < insn + LOOP_REACH; later++) {
-    const struct insn *head = insn_jumps(later) ? function_insn(function, later->target) : NULL;
-    if (head && head <= insn && later - head < LOOP_REACH) return true;
+    *head = insn_jumps(later) ? function_insn(function, later->target) : NULL;
+    if (*head && *head <= insn && later - *head < LOOP_REACH) return later;
     if (later->flow == FLOW_RETURN) break;
   }
-  return false;
+  return NULL;
 }
 
 static bool is_switch(const struct insn *insn) {

@@ -59,8 +59,9 @@ static inline bool insn_falls_through(const struct insn *insn) {
   return insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN && insn->flow != FLOW_TRAP;
 }
 
-/* Whether the instruction lies in a short loop of its function. */
-bool function_loops_at(const struct function *function, const struct insn *insn);
+/* The jump that closes the innermost short loop round an instruction, or NULL; and its target. */
+const struct insn *function_loop(const struct function *function, const struct insn *insn,
+                                 const struct insn **head);
 
 /* Decodes one instruction anywhere, as the memory is now. */
 bool code_insn_at(struct code *code, uint64_t address, struct insn *insn);

@@ -357,6 +357,7 @@ static unsigned prospect_source(struct prospecting *search, const struct source 
   unsigned a =
       prospect_input(search, insn, &source->position, lane->from, lane->from_byte + offset);
   if (lane->kind == LANE_MOVE) return a;
+  if (lane->kind == LANE_SHIFT) return a | PROSPECT_COMPUTED;
   unsigned b =
       prospect_input(search, insn, &source->position, lane->other, lane->other_byte + offset);
   if (lane->kind == LANE_EITHER || lane->kind == LANE_SHUFFLE) return a | b;

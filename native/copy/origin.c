@@ -36,7 +36,8 @@ unsigned origin_follow(struct history *history, const struct write *write, uint6
   /* A loop that disguises bytes as it moves them must not be taken for their emitter. */
   const struct function *function = code_function(&history->code, write->at.pc);
   const struct insn *store = function ? function_insn(function, write->at.pc) : NULL;
-  return store && function_loops_at(function, store) ? PROSPECT_ALTERED : 0;
+  const struct insn *head;
+  return store && function_loop(function, store, &head) ? PROSPECT_ALTERED : 0;
 }
 
 /* Appended, so that patterns are found in their order. */
@@ -177,6 +178,8 @@ static enum status note_slice(struct history *history, struct write *write, cons
     const struct arch *arch = history->code.arch;
     memcpy(origin->window, window, origin->size + 2 * MARGIN);
     origin->source = slice->address - below;
+    origin->load_start = offset - slice->load_offset;
+    origin->load_end = origin->load_start + slice->load.load.size;
     origin->moment = slice->station.moment;
     origin->altered = slice->altered;
     origin->moves_runs = shape_moves_runs(&history->code, &slice->load, insn, origin->size);

@@ -24,6 +24,7 @@ struct origin {
   bool altered;    /* It went through arithmetic, and yet came out as it was loaded. */
   bool moves_runs; /* The code alone shows that it moves neighbouring bytes too. */
   bool from_stack;
+  uint64_t load_start, load_end; /* The cells that the whole load would have filled. */
   uint64_t source;      /* The address that the first of the cells came from. */
   struct moment moment; /* From which to look for what wrote that. */
   const char *pattern;  /* FILE:LINE */

@@ -36,6 +36,25 @@ static int64_t stride(const struct insn *insn, unsigned reg) {
   return 0;
 }
 
+/* By how much an instruction near a store moves the address of `operand` on, or 0. A register that
+ * is set from another takes that one's step. */
+static int64_t step_of(const struct insn *from, const struct insn *to,
+                       const struct operand *operand) {
+  const uint8_t parts[] = {operand->base, operand->index};
+  for (unsigned i = 0; i < COUNT_OF(parts); i++) {
+    uint8_t reg = parts[i], twin = reg;
+    for (const struct insn *insn = from; reg != REGISTER_NONE && insn < to; insn++) {
+      const struct lane *lane = insn_lane(insn, reg, 0);
+      if (lane && lane->kind == LANE_MOVE && lane->from < REGISTER_LIMIT) twin = lane->from;
+    }
+    for (const struct insn *insn = from; reg != REGISTER_NONE && insn < to; insn++) {
+      int64_t step = stride(insn, reg) ?: stride(insn, twin);
+      if (step) return i ? step * operand->scale : step;
+    }
+  }
+  return 0;
+}
+
 bool shape_moves_runs(struct code *code, const struct insn *load, const struct insn *store,
                       unsigned size) {
   if (size > code->arch->word_size || (store->string && store->load.size)) return true;
@@ -48,13 +67,13 @@ bool shape_moves_runs(struct code *code, const struct insn *load, const struct i
   if (alike && store->store.index != REGISTER_NONE) return true;
 
   const struct insn *first = function->insns.items, *end = first + function->insns.count;
-  bool source_steps = false, dest_steps = false;
   for (const struct insn *insn = store - first > NEARBY ? store - NEARBY : first;
-       insn < end && insn - store <= NEARBY; insn++) {
-    if (alike && is_sibling(function, insn, load, store)) return true;
-    source_steps |= llabs(stride(insn, load->load.base)) == size;
-    dest_steps |= llabs(stride(insn, store->store.base)) == size;
-  }
-  return source_steps && dest_steps && load->load.base != store->store.base &&
-         function_loops_at(function, store);
+       alike && insn < end && insn - store <= NEARBY; insn++)
+    if (is_sibling(function, insn, load, store)) return true;
+
+  const struct insn *head, *tail = function_loop(function, store, &head);
+  if (!tail || load < head || load > tail) return false;
+  int64_t step = step_of(head, tail, &load->load);
+  return llabs(step) == size && step == step_of(head, tail, &store->store) &&
+         (load->load.base != store->store.base || !alike);
 }

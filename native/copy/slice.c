@@ -127,7 +127,7 @@ static enum status follow_load(struct slicer *slicer, struct cursor *cursor,
   }
   *slicer->slice =
       (struct slice){SLICE_LOADED,  cursor->station, address,         *insn,
-                     cursor->below, cursor->above,   cursor->altered, cursor->left_function};
+                     cursor->below, cursor->above,   cursor->altered, cursor->left_function, offset};
   return STATUS_OK;
 }
 
@@ -189,6 +189,21 @@ static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
   return unknown ? STATUS_OK : end_computed(slicer, cursor);
 }
 
+static enum status follow_shift(struct slicer *slicer, struct cursor *cursor,
+                                const struct insn *insn, const struct lane *lane, unsigned offset) {
+  const struct registers *registers = &cursor->position.registers;
+  if (!(flow_input_prospects(slicer->code, insn, &cursor->position, lane->from, lane->from_byte) &
+        PROSPECT_LOADED))
+    return end_computed(slicer, cursor);
+  bool done = true;
+  if (!register_known(registers, lane->other)) TRY(catch_up(slicer, cursor, &done));
+  if (!done || !register_known(registers, lane->other)) return STATUS_OK;
+  unsigned bits = registers->value[lane->other] % (lane->size == 8 ? 64 : 32);
+  if (bits % 8 || offset + bits / 8 >= lane->size) return end_computed(slicer, cursor);
+  cursor->below = cursor->above = 0;
+  return follow_input(slicer, cursor, insn, lane->from, lane->from_byte + offset + bits / 8);
+}
+
 /* The cursor stands before `insn`, which wrote the byte `offset` bytes into `lane`. */
 static enum status follow_lane(struct slicer *slicer, struct cursor *cursor,
                                const struct insn *insn, const struct lane *lane, unsigned offset) {
@@ -200,6 +215,7 @@ static enum status follow_lane(struct slicer *slicer, struct cursor *cursor,
   if (lane > insn->lanes && lane[-1].to == lane->to &&
       (unsigned)(lane[-1].to_byte - lane->to_byte) < lane->size)
     cursor->below = cursor->above = 0;
+  if (lane->kind == LANE_SHIFT) return follow_shift(slicer, cursor, insn, lane, offset);
   if (lane->kind != LANE_MOVE) return follow_either(slicer, cursor, insn, lane, offset);
   return follow_input(slicer, cursor, insn, lane->from, lane->from_byte + offset);
 }

@@ -51,6 +51,7 @@ struct slice {
   unsigned below, above; /* How many neighbours were moved with it. */
   bool altered;
   bool left_function;
+  unsigned load_offset; /* Of the byte in what was loaded. */
 };
 
 enum status slice_follow(struct code *code, const struct rewinder *rewinder,

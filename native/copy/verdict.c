@@ -1,7 +1,7 @@
 #include "copy/verdict.h"
 
 /* So much agreement between the neighbours of source and destination is not chance. */
-enum { SURE_ADJACENT = 4, SURE_DIFFERENT_VALUES = 3, SURE_SCATTERED = 12 };
+enum { SURE_ADJACENT = 16, SURE_DIFFERENT_VALUES = 6, WORD = 8 };
 
 struct trial {
   struct history *history;
@@ -38,31 +38,53 @@ static bool agrees(const struct trial *trial, uint64_t offset) {
   return false;
 }
 
-/* Whether the same code moved the cell at `offset` by the same distance. */
-static enum status moved_alike(const struct trial *trial, uint64_t offset, bool *alike) {
+/* Whether `other`, a store to the cell at `offset`, moved it by the same distance. */
+static enum status is_alike(const struct trial *trial, struct write *other, uint64_t offset,
+                            bool same_store, bool *alike) {
   const struct hop *hop = trial->hop;
-  struct range cell = range_part(trial->trail->range, (int64_t)(offset - trial->offset), 1);
-  struct finding finding = {0};
-  struct moment cursor = trial->trail->before;
-  do {
-    TRY(history_last_write(trial->history, cell, &cursor, NULL, &finding));
-    if (!finding.write || finding.write->kind != WRITE_STORE) return STATUS_OK;
-    cursor = finding.write->at;
-    if (stack_divergence(finding.write->stack, hop->write->stack) > 1 ||
-        finding.write->stack->count != hop->write->stack->count)
-      continue;
-    const struct origin *other;
-    TRY(origin_of(trial->history, finding.write, offset, hop->origin->follow, &other));
-    *alike = other->kind == ORIGIN_LOADED &&
-             other->source - other->offset == hop->origin->source - hop->origin->offset;
-  } while (!*alike && moment_order(&cursor, &hop->write->at) == LATER);
+  const struct stack *stack = hop->write->stack;
+  if (!other || other->kind != WRITE_STORE || other->at.thread != hop->write->at.thread ||
+      write_after(other)[offset - other->offset] != origin_byte(hop->origin, offset) ||
+      (same_store ? other->stack != stack
+                  : stack_divergence(other->stack, stack) > 1 ||
+                        stack_divergence(stack, other->stack) > 1))
+    return STATUS_OK;
+  const struct origin *origin;
+  TRY(origin_of(trial->history, other, offset, hop->origin->follow, &origin));
+  *alike = origin->kind == ORIGIN_LOADED &&
+           origin->source - origin->offset == hop->origin->source - hop->origin->offset;
   return STATUS_OK;
 }
 
-/* One wide move of bytes that were stored in smaller pieces is a copy of those, not a lone value.
- */
+/* Whether the cell at `offset` was moved alike, just before the store or else after it: by the very
+ * same store and callers, or by code near that. */
+static enum status moved_alike(const struct trial *trial, uint64_t offset, bool later,
+                               bool same_store, bool *alike) {
+  const struct write *write = trial->hop->write;
+  struct range cell = range_part(trial->trail->range, (int64_t)(offset - trial->offset), 1);
+  uint8_t then;
+  write_bytes(write, true, offset, &then, 1);
+  /* Looking for a store that never was would take a run back to the start. */
+  if (!agrees(trial, offset) || (!later && then != origin_byte(trial->hop->origin, offset)))
+    return STATUS_OK;
+  struct moment floor = moment_ending(write->at.event - 1);
+  struct moment cursor = later ? trial->trail->before : write->at;
+  do {
+    struct finding finding;
+    TRY(history_last_write(trial->history, cell, &cursor, later ? &write->at : then ? NULL : &floor,
+                           &finding));
+    if (!finding.write) break;
+    TRY(is_alike(trial, finding.write, offset, same_store, alike));
+    cursor = finding.write->at;
+  } while (later && !*alike && moment_order(&cursor, &write->at) == LATER);
+  return STATUS_OK;
+}
+
+/* One wide move of bytes that were stored in smaller pieces, and all meant, is a copy of those. */
 static enum status was_assembled(const struct trial *trial, bool *assembled) {
   const struct origin *origin = trial->hop->origin;
+  for (uint64_t offset = origin->offset; offset < origin->offset + origin->size; offset++)
+    if (!holds_as_stage_ends(trial, offset, origin_byte(origin, offset))) return STATUS_OK;
   struct range source = history_range(trial->history, trial->hop->source, 1, &origin->moment);
   struct finding finding;
   TRY(history_last_write(trial->history, source, &origin->moment, NULL, &finding));
@@ -70,32 +92,39 @@ static enum status was_assembled(const struct trial *trial, bool *assembled) {
   return STATUS_OK;
 }
 
+static bool neighbours_agree_surely(const struct trial *trial, const uint64_t edges[2]) {
+  unsigned adjacent = 0, different = 0;
+  bool seen[256] = {[0] = true};
+  for (int up = 0; up < 2; up++)
+    for (uint64_t offset = edges[up]; agrees(trial, offset); offset += up ? 1 : -1, adjacent++) {
+      int byte = origin_byte(trial->hop->origin, offset);
+      different += !seen[byte];
+      seen[byte] = true;
+    }
+  return adjacent >= SURE_ADJACENT && different >= SURE_DIFFERENT_VALUES;
+}
+
 static enum status is_run(const struct trial *trial, bool *run) {
   const struct origin *origin = trial->hop->origin;
   const struct trail *trail = trial->trail;
-  const uint64_t edges[] = {origin->offset - 1, origin->offset + origin->size};
-  unsigned adjacent[2] = {0}, scattered = 0, different = 0;
-  bool seen[256] = {0};
-  for (int up = 0; up < 2; up++)
-    for (unsigned i = 0; i < MARGIN; i++) {
-      uint64_t offset = up ? edges[1] + i : edges[0] - i;
-      if (!agrees(trial, offset)) continue;
-      int byte = origin_byte(origin, offset);
-      scattered += byte != 0;
-      if (adjacent[up] != i) continue;
-      adjacent[up]++;
-      different += byte && !seen[byte];
-      seen[byte] = true;
-    }
-  *run = (origin->moves_runs && !origin->altered) || scattered >= SURE_SCATTERED ||
-         (adjacent[0] + adjacent[1] >= SURE_ADJACENT && different >= SURE_DIFFERENT_VALUES);
+  /* The bytes of one load are one value, however they are stored. A run goes on beyond them. */
+  const uint64_t edges[] = {origin->load_start - 1, origin->load_end};
+  *run = (origin->moves_runs && !origin->altered) || neighbours_agree_surely(trial, edges);
 
   /* The move itself carried other instructions along, and they stayed. */
-  for (uint64_t offset = origin->offset; offset < edges[1] && !*run && !trail->byte_only; offset++)
-    *run = offset - trial->offset >= trail->size && origin_byte(origin, offset) &&
-           holds_as_stage_ends(trial, offset, origin_byte(origin, offset)) && !origin->from_stack;
-  for (int up = 2; up-- && !*run;)
-    if (adjacent[up]) TRY(moved_alike(trial, edges[up], run));
+  for (uint64_t at = origin->offset; at < origin->offset + origin->size && !*run; at++)
+    *run = !trail->byte_only && at - trial->offset >= trail->size && origin_byte(origin, at) &&
+           holds_as_stage_ends(trial, at, origin_byte(origin, at)) && !origin->from_stack;
+
+  /* Two fields of an IR can lie as their bytes do in the code. So one neighbour will do only if a
+   * loop moved it; else a second, a word further on, must bear it out. */
+  for (int later = 0; later < 2; later++)
+    for (int up = 0; up < 2 && !*run; up++) {
+      TRY(moved_alike(trial, edges[up], later, true, run));
+      bool near = false;
+      if (!*run) TRY(moved_alike(trial, edges[up], later, false, &near));
+      if (near) TRY(moved_alike(trial, edges[up] + (up ? WORD : -WORD), later, false, run));
+    }
   if (!*run && origin->size > 1) TRY(was_assembled(trial, run));
   return STATUS_OK;
 }

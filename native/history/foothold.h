@@ -7,9 +7,6 @@
 
 #include "history/timeline.h"
 
-/* How far back, by the recording's clock, it pays to search by running forward. */
-#define REACH_SECONDS 0.25
-
 /* What one search allows. */
 struct reach {
   uint64_t floor;             /* Nothing up to the end of this event matters. */

@@ -138,11 +138,12 @@ static enum status run(struct scan *scan, const struct moment *later, bool *done
     scan->repeating = here->reason == STOP_WATCH &&
                       code_insn_at(&pass->history->code, here->registers.pc, &next) &&
                       next.counter != REGISTER_NONE;
-    if (pass->ended || here->reason != STOP_WATCH) continue;
+    /* An access that leaves the target just at the end came before it. */
+    if (here->reason != STOP_WATCH || (pass->ended && !moment_is(&pass->to, here))) continue;
     TRY(note_access(scan));
     struct moment now = timeline_now(&pass->history->timeline);
     pass_stamp(pass, &now);
-    if (!scan->repeating) TRY(timeline_anchor_if_it_pays(&pass->history->timeline, &now));
+    if (!scan->repeating && !pass->ended) TRY(timeline_anchor_if_it_pays(&pass->history->timeline, &now));
   }
   if (!*done) return STATUS_OK;
   if (pass->from.event <= scan->floor) pass->from = moment_ending(scan->floor);

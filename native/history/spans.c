@@ -96,12 +96,14 @@ static enum answer search(const struct span *span, struct cells cells, struct mo
 
 struct write *spans_last_write(const struct spans *spans, struct cells cells,
                                struct moment *cursor) {
-  for (size_t i = spans->all.count; i--;) {
+  /* Two spans of no length can lead to each other. */
+  for (size_t i = spans->all.count, turns = i; i--;) {
     const struct span *span = &spans->all.items[i];
     struct write *found = NULL;
     enum answer answer = holds(span, cells) ? search(span, cells, *cursor, &found) : DO_NOT_KNOW;
     if (answer == A_STORE) return found;
     if (answer == NO_STORE) {
+      if (!turns--) break;
       *cursor = span->from;
       i = spans->all.count;
     }

@@ -170,6 +170,9 @@ static struct anchor *nearest(struct timeline *timeline, const struct moment *mo
 const struct moment *timeline_anchor_before(struct timeline *timeline,
                                             const struct moment *moment) {
   struct anchor *anchor = nearest(timeline, moment, EARLIER);
+  /* The end of one store can be the start of the next. */
+  if (anchor && anchor->moment.pc == moment->pc && anchor->moment.ticks == moment->ticks)
+    anchor = nearest(timeline, &anchor->moment, EARLIER);
   return anchor ? &anchor->moment : NULL;
 }
 
@@ -245,7 +248,7 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
   struct anchor *later = nearest(timeline, moment, LATER);
   if (earlier && later && earlier->moment.run != moment->run &&
       timeline_seconds(timeline, earlier->moment.event, moment->event) >
-          FAR_SECONDS + timeline_seconds(timeline, moment->event, later->moment.event))
+          2 * REACH_SECONDS + timeline_seconds(timeline, moment->event, later->moment.event))
     earlier = NULL;
   if (earlier && later && timeline_last_output(timeline, earlier->moment.event, moment->event))
     earlier = NULL;

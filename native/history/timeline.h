@@ -88,6 +88,8 @@ uint64_t timeline_last_output(const struct timeline *timeline, uint64_t from, ui
 
 /* A stretch of recording that is worth a jump, which costs about as much as replaying this. */
 #define FAR_SECONDS 0.05
+/* How far back, by the recording's clock, it pays to search by running forward. */
+#define REACH_SECONDS 0.25
 
 enum status timeline_fail(struct timeline *timeline, const char *why);
 
