@@ -121,9 +121,10 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
     byte_set stored = stored_by(trail, hop);
     bool twice = hop->write->stack != previous && stack_same_callers(hop->write->stack, previous) &&
                  !changed_by(trail, hop);
-    bool finishes = moved ? stored & ~written
-                          : stored & ~settled || twice || only_sets_bits(hop) ||
-                                !write_keeps_operation(history, hop->write, hop_offset(hop), trail->size);
+    bool finishes =
+        moved ? stored & ~written
+              : stored & ~settled || twice || only_sets_bits(hop) ||
+                    !write_keeps_operation(history, hop->write, hop_offset(hop), trail->size);
     if (!finishes) continue;
     TRY(neighbour_begun(history, trail, emitter, moved ? &trail->before : &hop->write->at, &begun));
     if (begun) break;

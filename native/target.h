@@ -114,7 +114,7 @@ struct target {
   /* If not 0, a forward `resume` gives STOP_ARRIVED after about this many milliseconds. */
   unsigned patience;
   bool slow_backward; /* One stop going backward costs as much as hundreds going forward. */
-  char failure[160]; /* What went wrong, after STATUS_FAILED. */
+  char failure[160];  /* What went wrong, after STATUS_FAILED. */
 };
 
 static inline bool target_cancelled(struct target *target) {

@@ -45,7 +45,7 @@ enum lane_kind {
   LANE_EITHER,  /* Those of `from` or of `other`, by a condition. */
   LANE_MERGE,   /* Bits of both (or, and, insertion). `other` may be a constant. */
   LANE_ALTER,   /* Arithmetic on both, which a second step could undo. */
-  LANE_SHIFT, /* Those of `from`, shifted down by the number of bits in `other`. */
+  LANE_SHIFT,   /* Those of `from`, shifted down by the number of bits in `other`. */
   LANE_SHUFFLE, /* Some bytes of either, in an order that we do not work out. */
 };
 

@@ -61,7 +61,7 @@ const struct edge *function_edges(const struct function *function, const struct 
 }
 
 const struct insn *function_loop(const struct function *function, const struct insn *insn,
- const struct insn **head) {
+                                 const struct insn **head) {
   const struct insn *end = function->insns.items + function->insns.count;
   for (const struct insn *later = insn; later < end && later < insn + LOOP_REACH; later++) {
     *head = insn_jumps(later) ? function_insn(function, later->target) : NULL;

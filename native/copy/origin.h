@@ -25,10 +25,10 @@ struct origin {
   bool moves_runs; /* The code alone shows that it moves neighbouring bytes too. */
   bool from_stack;
   uint64_t load_start, load_end; /* The cells that the whole load would have filled. */
-  uint64_t source;      /* The address that the first of the cells came from. */
-  struct moment moment; /* From which to look for what wrote that. */
-  const char *pattern;  /* FILE:LINE */
-  uint8_t window[];     /* What the source held, with a margin each side. */
+  uint64_t source;               /* The address that the first of the cells came from. */
+  struct moment moment;          /* From which to look for what wrote that. */
+  const char *pattern;           /* FILE:LINE */
+  uint8_t window[];              /* What the source held, with a margin each side. */
 };
 
 /* The byte at the source for the cell at `offset`, or -1 if that is outside the window. */

@@ -125,9 +125,9 @@ static enum status follow_load(struct slicer *slicer, struct cursor *cursor,
     slicer->refuted = true;
     return STATUS_OK;
   }
-  *slicer->slice =
-      (struct slice){SLICE_LOADED,  cursor->station, address,         *insn,
-                     cursor->below, cursor->above,   cursor->altered, cursor->left_function, offset};
+  *slicer->slice = (struct slice){SLICE_LOADED,    cursor->station,       address,
+                                  *insn,           cursor->below,         cursor->above,
+                                  cursor->altered, cursor->left_function, offset};
   return STATUS_OK;
 }
 

@@ -71,7 +71,10 @@ static enum status moved_alike(const struct trial *trial, uint64_t offset, bool 
   struct moment cursor = later ? trial->trail->before : write->at;
   do {
     struct finding finding;
-    TRY(history_last_write(trial->history, cell, &cursor, later ? &write->at : then ? NULL : &floor,
+    TRY(history_last_write(trial->history, cell, &cursor,
+                           later  ? &write->at
+                           : then ? NULL
+                                  : &floor,
                            &finding));
     if (!finding.write) break;
     TRY(is_alike(trial, finding.write, offset, same_store, alike));

@@ -111,7 +111,9 @@ static enum status come_near(struct timeline *timeline, const struct moment *cur
   if (!reach->may_run_back || (!cursor->thread && far) || (output && !reach->later.touched))
     return STATUS_OK;
   reach->may_run_back = false;
-  if (!output) output = timeline_last_output(timeline, wanted - (wanted > MAX_CANDIDATES ? MAX_CANDIDATES : wanted), wanted);
+  if (!output)
+    output = timeline_last_output(
+        timeline, wanted - (wanted > MAX_CANDIDATES ? MAX_CANDIDATES : wanted), wanted);
   return run_back_for(timeline, cursor, cursor->thread ? cursor : &reach->later, output,
                       output > wanted ? output : wanted);
 }

@@ -9,10 +9,10 @@
 
 /* What one search allows. */
 struct reach {
-  uint64_t floor;             /* Nothing up to the end of this event matters. */
-  uint64_t limit;             /* No foothold is sought for a moment before this event. */
+  uint64_t floor;      /* Nothing up to the end of this event matters. */
+  uint64_t limit;      /* No foothold is sought for a moment before this event. */
   struct moment later; /* One that can be gone to, no earlier than any asked about. */
-  bool may_jump;              /* Each of these is used up. */
+  bool may_jump;       /* Each of these is used up. */
   bool may_run_back;
 };
 

@@ -219,7 +219,8 @@ static enum status explore(struct hunt *hunt, const struct moment *before,
   TRY(foothold_for(timeline, cursor, reach, &foothold, &done));
   struct range range = scan_widen(history, hunt->range, &leg.views);
   if (done)
-    TRY(history_scan(history, range, &leg.views, leg.first.begin, &foothold, cursor, before, &done));
+    TRY(history_scan(history, range, &leg.views, leg.first.begin, &foothold, cursor, before,
+                     &done));
   if (done) return STATUS_OK;
   struct hunt wide = {history, range, &leg, .widened = true};
   struct write *found;
@@ -245,7 +246,8 @@ static enum status search_leg(struct hunt *hunt, const struct moment *before, st
     enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
     if (*found || cursor.event <= begin || floor == EARLIER || floor == SAME || hunt->hit_edge)
       return STATUS_OK;
-    if (history->defer) return history->defer(history->defer_context, &hunt->range, &cursor, before);
+    if (history->defer)
+      return history->defer(history->defer_context, &hunt->range, &cursor, before);
     /* A span that does not move the cursor has doubts about the range. */
     if (exact || moment_order(&cursor, &tried) == SAME || hunt->wide_runs == MAX_WIDE_RUNS)
       return search_backward(hunt, before, cursor, found);

@@ -15,7 +15,7 @@ struct lead {
 /* It is just before the instruction at `pc`. */
 struct moment {
   uint64_t event, ticks, pc;
-  uint64_t digest; /* Of the registers in `mask`. */
+  uint64_t digest;  /* Of the registers in `mask`. */
   uint64_t touched; /* A byte that the instruction stores, or else loads; 0 if not known. */
   struct lead lead;
   uint32_t mask;
@@ -23,7 +23,7 @@ struct moment {
   /* Moments seen in one forward run are in the order of their steps. Run 0 is none. */
   uint32_t run, step;
   bool repeating; /* Inside a repeated string instruction, where no breakpoint stops. */
-  bool at_end; /* The recording's last stop, which can have no checkpoint. */
+  bool at_end;    /* The recording's last stop, which can have no checkpoint. */
 };
 
 enum order { EARLIER = -1, SAME = 0, LATER = 1, UNORDERED = 2 };

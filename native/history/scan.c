@@ -143,7 +143,8 @@ static enum status run(struct scan *scan, const struct moment *later, bool *done
     TRY(note_access(scan));
     struct moment now = timeline_now(&pass->history->timeline);
     pass_stamp(pass, &now);
-    if (!scan->repeating && !pass->ended) TRY(timeline_anchor_if_it_pays(&pass->history->timeline, &now));
+    if (!scan->repeating && !pass->ended)
+      TRY(timeline_anchor_if_it_pays(&pass->history->timeline, &now));
   }
   if (!*done) return STATUS_OK;
   if (pass->from.event <= scan->floor) pass->from = moment_ending(scan->floor);
@@ -158,7 +159,8 @@ enum status history_scan(struct history *history, struct range range, const stru
   for (unsigned limit = 0; *done && status == STATUS_NO_REGISTERS;) {
     *done = limit != history->timeline.watch_limit;
     limit = history->timeline.watch_limit;
-    struct scan scan = {{history, &scan.plot, 1, *from, .to = *to}, {range, .views = *views}, .floor = floor};
+    struct scan scan = {
+        {history, &scan.plot, 1, *from, .to = *to}, {range, .views = *views}, .floor = floor};
     scan.pass.to.run = 0;
     history->defers_names = true;
     status = *done ? run(&scan, later, done) : STATUS_OK;

@@ -10,8 +10,8 @@ struct stack {
   uint64_t hash;
   uint32_t id, count;
   bool complete, named; /* It reaches the outermost frame; the host has been told of it. */
-  bool unpatterned; /* No pattern matches it. */
-  uint64_t pcs[];   /* Innermost first. */
+  bool unpatterned;     /* No pattern matches it. */
+  uint64_t pcs[];       /* Innermost first. */
 };
 
 struct stacks {

@@ -5,8 +5,9 @@
 
 enum { KEPT_FOOTHOLDS = 8, HOT_MILLISECONDS = 60 };
 
-#define EACH_ANCHOR(each, timeline) \
-  for (struct anchor *(each) = (timeline)->anchors; (each) < (timeline)->anchors + TIMELINE_ANCHORS; (each)++)
+#define EACH_ANCHOR(each, timeline)                                                                \
+  for (struct anchor * (each) = (timeline)->anchors;                                               \
+       (each) < (timeline)->anchors + TIMELINE_ANCHORS; (each)++)
 
 enum status timeline_fail(struct timeline *timeline, const char *why) {
   snprintf(timeline->target->failure, sizeof timeline->target->failure, "%s", why);
@@ -95,7 +96,8 @@ enum status timeline_anchor(struct timeline *timeline, const struct moment *mome
   if (anchor_at(timeline, moment)) return STATUS_OK;
   struct anchor *slot = NULL;
   EACH_ANCHOR(anchor, timeline) {
-    if (!anchor->pinned && anchor->role != ANCHOR_HOME && (!slot || anchor->used < slot->used)) slot = anchor;
+    if (!anchor->pinned && anchor->role != ANCHOR_HOME && (!slot || anchor->used < slot->used))
+      slot = anchor;
   }
   drop(timeline, slot);
   *slot = (struct anchor){.moment = *moment, .used = ++timeline->clock};
@@ -111,9 +113,11 @@ enum status timeline_anchor(struct timeline *timeline, const struct moment *mome
 
 enum status timeline_anchor_if_it_pays(struct timeline *timeline, const struct moment *moment) {
   bool pays = timeline->target->slow_backward && timeline->run_seconds > 4 * timeline->save_seconds;
-  /* rr puts two checkpoints of one tick in order by single-stepping, perhaps through a whole copy. */
+  /* rr puts two checkpoints of one tick in order by single-stepping, perhaps through a whole copy.
+   */
   for (unsigned i = 0; i < TIMELINE_MARKS; i++)
-    pays &= timeline->marked[i].event != moment->event || timeline->marked[i].ticks != moment->ticks;
+    pays &=
+        timeline->marked[i].event != moment->event || timeline->marked[i].ticks != moment->ticks;
   return pays ? timeline_anchor(timeline, moment) : STATUS_OK;
 }
 

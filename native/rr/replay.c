@@ -21,8 +21,8 @@ struct replay {
   pid_t process; /* What stands in for that thread on this machine, or 0. */
   uint64_t pc;
   unsigned debug_registers; /* How many are ours to use; 0 until they have been counted. */
-  uint64_t home; /* A checkpoint where the user started, made before our first jump. */
-  bool at_end; /* Running forward from the last stop would end the process. */
+  uint64_t home;            /* A checkpoint where the user started, made before our first jump. */
+  bool at_end;              /* Running forward from the last stop would end the process. */
 };
 
 static struct replay *replay_of(struct target *target) { return (struct replay *)target; }

@@ -249,8 +249,13 @@ static void add_event(struct builder *builder, struct space *space,
   double seconds = frame->seconds - builder->first_seconds;
   bool prints = frame->kind == FRAME_RETURN && frame->call && frame->call->kind == CALL_WRITE &&
                 (frame->arguments[0] == 1 || frame->arguments[0] == 2);
-  struct event event = {frame->pc, frame->call, seconds > 0 && seconds < 1e9 ? (float)seconds : 0,
-                        frame->tid, frame->kind, prints, frame->result + frame->arguments[1]};
+  struct event event = {frame->pc,
+                        frame->call,
+                        seconds > 0 && seconds < 1e9 ? (float)seconds : 0,
+                        frame->tid,
+                        frame->kind,
+                        prints,
+                        frame->result + frame->arguments[1]};
   model_check(model, vector_push(&model->events, event));
   if (space->runs.count && space->runs.items[space->runs.count - 1].end == frame->event)
     space->runs.items[space->runs.count - 1].end++;

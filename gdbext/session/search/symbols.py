@@ -54,7 +54,9 @@ class Stacks:
         self._line_tables = functools.cache(_native.source_lines)
         self._frames_at = functools.cache(self._expand)
 
-    def note(self, number: int, pcs: list[int], complete: bool, show: Callable[[], None] | None) -> None:
+    def note(
+        self, number: int, pcs: list[int], complete: bool, show: Callable[[], None] | None
+    ) -> None:
         """`show` lets gdb look at the stack, if that can be done."""
         calls = list(zip(pcs, pcs[1:], strict=False))
         if show and (not complete or not calls or any(c not in self._tail_calls for c in calls)):
