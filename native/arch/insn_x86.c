@@ -237,6 +237,18 @@ static void summarise(const struct arch *arch, csh handle, const cs_insn *decode
       insn->load = memory_operand(arch, insn, memory);
   }
 
+  if (x86_named(parts.name, "maskmovdqu vmaskmovdqu maskmovq")) {
+    insn->written = 0;
+    insn->store = at_register(general(arch, DI), 0, parts.part[0].size ?: 8);
+    insn->store.masked = true;
+    insn_add_move(insn, PLACE_MEMORY, 0, parts.part[0].place, 0, insn->store.size);
+    return;
+  }
+  /* capstone 5 scales this one's short EVEX displacement by 16. */
+  if (decoded->id == X86_INS_VMOVQ && decoded->bytes[0] == 0x62 && x86->encoding.disp_size == 1)
+    insn->store.displacement = insn->load.displacement =
+        8 * (int8_t)decoded->bytes[x86->encoding.disp_offset];
+
   summarise_flow(handle, decoded, &parts, insn);
   if (summarise_stack(arch, &parts, insn)) return;
   summarise_adjustment(arch, &parts, insn);

@@ -74,6 +74,8 @@ def _hops_fault(result, answer, buffered):
     for number, step in enumerate(answer.steps, 1):
         mine = []
         while hops and hops[0]["kind"] != "value" and (not mine or step.note.loose):
+            if mine and step.note.kind == "copy" and hops[0]["kind"] == "emit":
+                break
             # Neither the kernel's work nor a buffered call need have a stack.
             excused = buffered and hops[0]["kind"] == "syscall"
             if not (excused or passes_through(hops[0]["stack"], step.note)):
