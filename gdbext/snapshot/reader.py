@@ -12,7 +12,8 @@ from .memory import ADDRESS_SIZE, Memory
 
 MAX_TEXT_SIZE = 64 << 20
 _HEX = r"(?:0x)?0*([0-9a-f]{1,16})"
-_REGISTER = re.compile(r"(\w+)\s*:\s*(?:0x)?([0-9a-f]+)", re.I)
+# "rip: 401000", or a line of gdb's `info registers`.
+_REGISTER = re.compile(r"(\w+)(?:\s*:\s*(?:0x)?|\s+0x)([0-9a-f]+)(?:(?:\s{2,}|\t).*)?", re.I)
 _MAP = re.compile(
     rf"{_HEX}-{_HEX}\s+[r-][w-]([x-])[ps-]\s+{_HEX}\s+\w+:\w+\s+(\d{{1,20}})(?:\s+(.*))?",
     re.I | re.S,
@@ -83,7 +84,9 @@ def _module_path(directory: str, name: str, inode: int, links: dict[str, str]) -
 
 def _maps(directory: str) -> list[Map]:
     example = "7f0000-7f2000 r-xp 1000 00:00 0 libc.so"
-    lines = list(_lines(os.path.join(directory, "maps.txt"), _MAP, example))
+    path = os.path.join(directory, "maps.txt")
+    if not (lines := list(_lines(path, _MAP, example))):
+        raise UserError(f"{path} is empty; copy /proc/PID/maps into it.")
     inodes = {line[6]: int(line[5]) for line in lines if line[6]}
     links = _links(directory, set(inodes))
     paths = {name: _module_path(directory, name, inode, links) for name, inode in inodes.items()}

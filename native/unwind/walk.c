@@ -179,7 +179,9 @@ static __attribute__((noinline)) enum walk_stop step_with_doubt(struct walk *wal
                                                                 const struct rule_set *set) {
   struct walk before = *walk;
   enum walk_stop stop = step_by_rules(walk, set);
-  if (stop || walk->frame.method != METHOD_CFI || walk_is_code(walk, walk->frame.registers.pc - 1))
+  uint64_t pc = walk->frame.registers.pc; /* A trampoline may start a map, and a call end one. */
+  if (stop || walk->frame.method != METHOD_CFI || walk_is_code(walk, pc) ||
+      walk_is_code(walk, pc - 1))
     return stop;
   struct unwind_frame caller = {.method = METHOD_ANALYSIS};
   before.no_guesses = true;

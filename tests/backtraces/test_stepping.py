@@ -108,5 +108,7 @@ def test_real_engines(tmp_path, name, mode, finish_every):
     with stopped(mode, tmp_path, function, engine(), *arguments) as gdb:
         if function == "code_ready":
             gdb.run("finish")
-        report = check(gdb, *approach, steps=steps, finish_every=finish_every, once=not approach)
+        every = {"finish_every": finish_every, "exact_every": 20 * (mode == "rr")}
+        report = check(gdb, *approach, steps=steps, once=not approach, **every)
     assert report["checked"] >= least and report["finished"] >= least // finish_every
+    print(report)

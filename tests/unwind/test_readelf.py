@@ -17,8 +17,8 @@ def library(compiler, name):
 
 
 def readelf_rows(path):
-    """(start, end, {column: rule}) for each row of each FDE."""
-    initial = {}
+    """(start, end, {column: rule}, the number of the column `ra`) for each row of each FDE."""
+    initial, links = {}, {}
     text = run("readelf", "--debug-dump=frames-interp", "--debug-dump=no-follow-links", path)
     for entry in text.split("\n\n"):
         head, *table = entry.strip().splitlines() or [""]
@@ -27,20 +27,21 @@ def readelf_rows(path):
         rows = [(int(row[0], 16), dict(zip(columns, row[1:], strict=True))) for row in rows]
         if " CIE " in head and rows:
             initial[head.split()[0]] = rows[0][1]
+            links[head.split()[0]] = re.search(r" ra=(\d+)", head)[1]
         elif fde := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", head):
             rows = rows or [(int(fde[2], 16), initial[fde[1]])]
             ends = [start for start, _ in rows[1:]] + [int(fde[3], 16)]
             for (start, rules), end in zip(rows, ends, strict=True):
                 if start < min(end, ends[-1]):
-                    yield start, min(end, ends[-1]), rules
+                    yield start, min(end, ends[-1]), rules, links[fde[1]]
 
 
-def agrees(name, theirs, ours):
+def agrees(name, theirs, ours, link):
     match theirs[0]:
         case "u":  # readelf does not tell "undefined" from "not mentioned".
-            return ours in (None, "undefined") or (name == "ra" and ours == "x30+0")
+            return ours in (None, "undefined") or (name == "ra" and ours == f"x{link}+0")
         case "s" if theirs == "s":
-            return ours in (None, f"{'x30' if name == 'ra' else name}+0")
+            return ours in (None, f"x{link}+0" if name == "ra" else f"{name}+0")
         case "=":
             return ours == f"{theirs[1:]}+0"
         case "c":
@@ -74,7 +75,7 @@ def test_every_row(arch, find):
     map_module(unwinder, path)
     columns = {"cfa", "ra", *unwinder.register_names()}
     count = 0
-    for start, end, rules in readelf_rows(path):
+    for start, end, rules, link in readelf_rows(path):
         theirs = {"ra": "u"} | {
             n.lower(): rule for n, rule in rules.items() if n.lower() in columns
         }
@@ -82,7 +83,7 @@ def test_every_row(arch, find):
             text = unwinder.rules(lambda *_: None, BIAS + pc)
             ours = dict(rule.split("=") for rule in text.split())
             assert ours.keys() <= theirs.keys(), (hex(pc), text, rules)
-            assert all(agrees(n, rule, ours.get(n)) for n, rule in theirs.items()), (
+            assert all(agrees(n, rule, ours.get(n), link) for n, rule in theirs.items()), (
                 hex(pc),
                 text,
                 rules,

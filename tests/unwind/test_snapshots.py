@@ -75,6 +75,11 @@ def test_files_as_users_save_them(original, folder, change):
     assert unwind(folder) == original[1]
 
 
+def test_registers_as_gdb_prints_them(original, folder):
+    edit(folder / "regs.txt", lambda text: re.sub(r": (\w+)", r"    0x\1    12 <f+1>", text))
+    assert unwind(folder) == original[1]
+
+
 def test_links_with_spaces_on_both_sides(folder):
     (folder / "program").rename(folder.parent / "shared café")
     edit(folder / "maps.txt", lambda text: text.replace("program", "my prögram"))
@@ -131,6 +136,7 @@ def test_an_absent_module_and_no_stack(original, folder):
         ("regs.txt", "eip: 1\nesp: 100000000\n", "esp is too large for x86"),
         ("regs.txt", "pc: 1\nsp: 2\ntp: 3\n", "RISC-V"),
         ("maps.txt", "1000-2000 r-xp\n", "maps.txt:1: cannot read this line"),
+        ("maps.txt", "\r\n", "maps.txt is empty"),
         ("extra.data", "1234", "too short to hold its address"),
     ],
 )

@@ -14,7 +14,8 @@ FUNCTIONS = {
     "leaf": "",
     "outermost": ".cfi_undefined rip",
     "bare": None,
-    "saves": ".cfi_def_cfa_offset 16; .cfi_offset rbx, -16; .cfi_undefined r12; .cfi_register r13, rax",
+    "saves": ".cfi_def_cfa_offset 16; .cfi_offset rbx, -16; .cfi_undefined r12;"
+    ".cfi_register r13, rax",
     "by_rax": ".cfi_def_cfa_register rax",
     "by_rbp": ".cfi_def_cfa rbp, 16; .cfi_offset rbp, -16",
     "level": ".cfi_def_cfa_offset 0; .cfi_register rip, rbx",
