@@ -25,8 +25,8 @@ def readelf_rows(path):
         columns = table[0].split()[1:] if table else []
         rows = [re.sub(r"r\d+ \((\w+)\)", r"=\1", line).split() for line in table[1:]]
         rows = [(int(row[0], 16), dict(zip(columns, row[1:], strict=True))) for row in rows]
-        if " CIE " in head and rows:
-            initial[head.split()[0]] = rows[0][1]
+        if " CIE " in head:
+            initial[head.split()[0]] = rows[0][1] if rows else {}
             links[head.split()[0]] = re.search(r" ra=(\d+)", head)[1]
         elif fde := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", head):
             rows = rows or [(int(fde[2], 16), initial[fde[1]])]
