@@ -89,7 +89,9 @@ def test_an_unusable_extension_is_one_line_and_mending_it_needs_no_restart(check
 def test_paths_are_shown_in_the_c_locale(checkout):
     (checkout / "gdbext/_native.abi3.so").unlink()
     script = checkout / "script.gdb"
-    script.write_text(f"source {checkout}/jitsrc.py\nset jitsrc names é\nshow jitsrc\njitbt")
+    link = checkout.with_name("ascii.py")  # In this locale, gdb 16 can source no other.
+    link.symlink_to(checkout / "jitsrc.py")
+    script.write_text(f"source {link}\nset jitsrc names é\nshow jitsrc\njitbt")
     command = [gdb_path(), "-nx", "-batch", "-x", script]
     done = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, text=True, timeout=60)
     assert "jitdump is \\xe9." in done.stdout
