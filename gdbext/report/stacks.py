@@ -17,7 +17,7 @@ Style = Callable[[str, str], str]
 LONG_NAME = 48
 # A function's own name, in lower case and without underscores.
 WRITES_BYTES = re.compile(
-    r"mem(cpy|move|set)\w*|pushback|emplaceback|construct|new|operator=|d[bwdq]|emit[bwlq]?"
+    r"mem(cpy|move|set)\w*|(gi|libc|int)*(realloc|mremap(chunk)?)|pushback|emplaceback|construct|new|operator=|d[bwdq]|emit[bwlq]?"
     r"|(infallible|internal)?(put|emit|write|append|store|push|set|out)(unaligned|raw)?"
     r"([ui]?(8|16|32|64)u?(le|be)?|bytes?|short|u?int(8|16|32|64)?|[dq]?word|value)(unchecked)?"
     r"|(infallible|internal)?(put|append)"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .escape import printable
-from .stacks import Style, format_stack
+from .stacks import Style, format_stack, helper_count
 
 VERBS = {
     "copy": "copied",
@@ -44,7 +44,9 @@ def render(result: dict[str, Any], width: int | None, style: Style) -> Iterator[
         thread = f"  [thread {hop['thread']}]" if threads else ""
         room = width and max(40, width - len(lead) - len(plain) - len(thread) - 3)
         callers = 4 if hop["kind"] == "emit" else 2
-        stack = format_stack(hop["stack"], style, room, callers)
+        # Of a copy routine's frames, the one that the engine called says most.
+        inner = max(0, helper_count(hop["stack"]) - 1) if hop["kind"] == "copy" else 0
+        stack = format_stack(hop["stack"][inner:], style, room, callers)
         yield f"{lead}{stack}{'  ' if note else ''}{note}{thread}"
     for warning in result["warnings"]:
         yield f"warning: {printable(warning)}"

@@ -86,11 +86,11 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
   const struct stretch *first = &hunt->leg->first;
   TRY(timeline_go(timeline, from));
 
-  /* A new mapping is a hit in itself. For the rest, rr must be told where to give up. */
-  struct trap bound = {TRAP_BREAK, first->pc, .size = 0};
-  bool hits_by_itself = first->change != CHANGE_VIEWS && first->change != CHANGE_WRITTEN;
-  bool bounded = !hits_by_itself && first->syscall && !first->buffered &&
-                 timeline_seconds(timeline, 0, first->begin) > FAR_SECONDS;
+  /* rr must be told where to give up. */
+  struct trap bound = {0};
+  bool bounded = timeline->index && timeline->target->slow_backward &&
+                 trap_after_event(timeline, first->begin, &bound);
+  bound.kind = TRAP_BREAK;
   unsigned false_bounds = 0;
   bool rearm = true;
   for (*found = NULL; !*found;) {

@@ -3,7 +3,7 @@
 #include "history/foothold.h"
 #include "history/pass.h"
 
-enum { MAX_STOPS = 2000, MAX_SCANNED = 8 * MAX_WATCHES, PAGE = 4096 };
+enum { MAX_STOPS = 500, MAX_SCANNED = 8 * MAX_WATCHES, PAGE = 4096 };
 
 struct scan {
   struct pass pass;

@@ -35,7 +35,7 @@ def at_the_end(recording):
     with replay(recording.trace) as gdb:
         gdb.run("tbreak finished")
         gdb.run("continue")
-        yield gdb, int(re.search(r"0x\w+", gdb.run("info proc mappings"))[0], 16)
+        yield gdb, int(re.search(r"AT_PHDR.*(0x\w+)", gdb.run("info auxv"))[1], 16) & -4096
 
 
 def has_functions(names, patterns):
