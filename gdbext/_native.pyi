@@ -85,6 +85,11 @@ class FunctionTable:
 
     def write(self, feed: int, offset: int, data: bytes) -> None:
         """Takes the bytes at `offset` of a perf map or jitdump, less those it has had already."""
+    def preview(
+        self, feed: int, offset: int, data: bytes
+    ) -> tuple[list[tuple[str, int, int]] | None, int]:
+        """The functions that write() would begin or end, or None if it cannot tell; and how many
+        bytes after these are known to announce nothing."""
     def turn(self, feed: int, size: int) -> None:
         """Shows the feed as it stood when `size` bytes of it had been written."""
     def scan_symfiles(
@@ -104,8 +109,8 @@ class FunctionTable:
         """Whether any function has been announced by now, even one that has ended."""
     def forget(self, start: int, end: int) -> None:
         """Ends the functions in a range that has been unmapped."""
-    def rejected(self, feed: int) -> tuple[int, int]:
-        """How many lines or records made no sense, and the number of the first."""
+    def status(self, feed: int) -> tuple[int, int, int]:
+        """The bytes taken, how many entries made no sense, and the number of the first."""
     def at(self, address: int) -> tuple[str, int, int] | None: ...
     def search(self, text: str, past: bool = False) -> list[tuple[str, int, int]]:
         """Those whose names contain `text`, by address. With `past`, also those that have ended."""

@@ -70,7 +70,8 @@ class JitBreak(Command):
             request.handle.delete()
             raise
         gdb.write(report.created(listing.describe(request, run)))
-        if run and not run.names.announces():
+        # Before libc is loaded it is too early to tell.
+        if run and run.hooks.sees_writes() and not run.names.announces():
             gdb.write(f"The program has announced no JIT functions so far. {report.SWITCHES}\n")
 
     def delete(self, numbers: list[str]) -> None:

@@ -6,6 +6,7 @@ import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from .. import UserError
+from ..commands.base import for_host
 from ..report.escape import printable
 from . import functions, jit_frames
 
@@ -14,13 +15,14 @@ FRAMES_LOOKED_AT = 200
 
 
 def name_of(frame: gdb.Frame) -> str | None:
-    if frame.type() != gdb.NORMAL_FRAME or frame.name() or gdb.solib_name(frame.pc()):
+    """The name to show in place of gdb's, if any. gdb's JIT symfiles do not follow a replay."""
+    if frame.type() != gdb.NORMAL_FRAME or gdb.solib_name(frame.pc()):
         return None
     newer = frame.newer()
     # A return address may be the first byte after the function that made the call.
     returns = newer is not None and newer.type() not in (gdb.SIGTRAMP_FRAME, gdb.DUMMY_FRAME)
-    function = functions.at(frame.pc() - returns)
-    return function.name if function else None
+    name = functions.name_at(frame.pc() - returns, frame.name())
+    return None if name == frame.name() else name or "??"
 
 
 def any_on_stack() -> bool:
@@ -44,15 +46,32 @@ class Named(FrameDecorator):
         self._name = name
 
     def function(self) -> str:
-        return self._name
+        return for_host(self._name)
+
+
+class Renamed(Named):
+    """What gdb knows of this frame is about other code, which is not here at this moment."""
+
+    def filename(self) -> None:
+        return None
+
+    def line(self) -> None:
+        return None
+
+    def frame_args(self) -> None:
+        return None
+
+    def frame_locals(self) -> None:
+        return None
 
 
 def decorate(decorator: Any) -> Any:
     """A name that another filter has given is left alone, but a guess is always marked as one."""
     frame, given = decorator.inferior_frame(), decorator.function()
     name = None if isinstance(given, str) else name_of(frame)
+    kind = Renamed if name and frame.name() else Named
     if jit_frames.is_guess(frame):
         name = f"[guess] {given if isinstance(given, str) else name or frame.name() or '??'}"
     elif not (name or isinstance(given, str) or frame.name()):
         name = "??"  # Under a filter, gdb prints nothing in its place.
-    return Named(decorator, printable(name)) if name else decorator
+    return kind(decorator, printable(name)) if name else decorator

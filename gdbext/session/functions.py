@@ -1,6 +1,7 @@
 """The names of JIT functions, as they hold at the present moment."""
 
 import bisect
+import re
 from typing import NamedTuple
 
 import gdb
@@ -8,10 +9,12 @@ import gdb
 from .._native import FunctionTable
 from ..report import functions as report
 from ..report.escape import printable
-from . import mappings
+from . import mappings, unwinder
 from .feeds import Source, symbols, symfiles, target
+from .feeds.files import Files, regular_file
 
 MAX_COMPLETIONS = 1000
+NOT_MODULES = ("[anon", "[heap", "/memfd:", "/dev/zero")
 
 
 class Function(NamedTuple):
@@ -20,11 +23,17 @@ class Function(NamedTuple):
     end: int  # Exclusive.
 
 
+def _edition(path: str) -> object:
+    status = regular_file(path)
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+
+
 class Names:
     """The table of one process, and the feeds that fill it."""
 
     def __init__(self, key: tuple[object, ...], named: str) -> None:
         self.key = key
+        self.named = named
         self.inferior = gdb.selected_inferior().num
         self.stale = True
         self.source: Source
@@ -34,10 +43,9 @@ class Names:
 
             self.source = Recorded(named)
         else:
-            from .feeds.files import Files
-
             self.source = Files(named)
         self._scanned: FunctionTable | None = None
+        self._edition: object = None
 
     @property
     def table(self) -> FunctionTable:
@@ -53,6 +61,9 @@ class Names:
     def refresh(self) -> None:
         if _state.calling and self.replay:
             return  # The call is no part of the recording, and asking rr the time would end it.
+        # Only the user can change a file while the target stands still.
+        if self.named and (edition := _edition(self.named)) != self._edition:
+            self.stale, self._edition = True, edition
         if self.stale:
             self._scanned = None
         if self.stale or _state.running:
@@ -106,6 +117,29 @@ def at(address: int) -> Function | None:
     return Function(*found) if found and target.read(address, 1) else None
 
 
+def is_generated(address: int) -> bool:
+    """Whether it lay outside the modules, when the mappings were last read."""
+    mapping = mapping_at(unwinder.space().mappings, address)
+    if not mapping or not mapping.path:
+        return True
+    return mapping.permissions[3] == "s" or mapping.path.startswith(NOT_MODULES)
+
+
+def name_at(address: int, gdbs: str | None = None) -> str | None:
+    """The name that holds now, for code that gdb calls `gdbs`.
+
+    gdb keeps the JIT symfiles that it has seen, wherever a replay is moved to.
+    """
+    if gdbs and not (target.kind() == "rr" and symbols.jit_interfaces() and is_generated(address)):
+        return gdbs
+    function = at(address)
+    if not function:  # A reader plug-in gives gdb names from symfiles that are not ELF.
+        return None if _table().any_announced() else gdbs
+    # gdb takes its name from the debug information, where it may be shorter.
+    same = gdbs and re.search(rf"(?<![^\W_]){re.escape(gdbs)}(?![^\W_])", function.name)
+    return gdbs if same else function.name
+
+
 def _search(pattern: str) -> list[Function]:
     found = map(Function._make, _table().search("" if pattern == "*" else pattern))
     pages: dict[int, bool] = {}
@@ -133,11 +167,6 @@ def mapping_at(maps: list[mappings.Mapping], address: int) -> mappings.Mapping |
     return maps[index] if index >= 0 and address < maps[index].end else None
 
 
-def complete(text: str) -> list[str]:
-    """The whole names that start with `text`."""
-    return sorted({name for name, _, _ in _table().search(text) if name.startswith(text)})
-
-
 def completions(text: str, word: str | None) -> list[str]:
     """For a gdb completer: what may stand for `word`, the end of `text`, a piece of a name."""
     if word is None or not text.endswith(word):
@@ -159,8 +188,11 @@ def describe(pattern: str) -> str:
         text = f"The program has announced no JIT functions so far. {report.SWITCHES}\n"
     elif not found:
         text = f"No JIT function{f' matches {printable(pattern)}' if pattern else 's'} now.\n"
+    if current.named and not regular_file(current.named) and not current.source.feeds():
+        text += printable(f"{current.named} is not a file; change it with `set jitsrc names`.")
+        text += "\n"
     for feed in current.source.feeds():
-        count, first = current.table.rejected(feed.number)
+        _, count, first = current.table.status(feed.number)
         if count:
             more = f", and {count - 1} more" if count > 1 else ""
             text += printable(f"{feed.path}:{first}: passed over an entry that is not valid{more}.")

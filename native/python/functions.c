@@ -62,6 +62,24 @@ static PyObject *write_feed(PyObject *self, PyObject *args) {
   return changed(self);
 }
 
+static PyObject *preview(PyObject *self, PyObject *args) {
+  unsigned number;
+  unsigned long long offset;
+  const char *bytes;
+  Py_ssize_t size;
+  if (!PyArg_ParseTuple(args, "IKy#", &number, &offset, &bytes, &size)) return NULL;
+  const struct feed *feed = feed_numbered(self, number);
+  if (!feed) return NULL;
+  struct feed scratch = {0};
+  function_list found = {0};
+  bool known = feed_preview(feed, offset, bytes, (size_t)size, &scratch, &found);
+  PyObject *result = Py_BuildValue("NK", known ? list_of(&found, true) : function_or_none(NULL),
+                                   (unsigned long long)feed_idle_bytes(&scratch));
+  vector_deinit(&found);
+  feed_deinit(&scratch);
+  return result;
+}
+
 static PyObject *turn(PyObject *self, PyObject *args) {
   unsigned number;
   unsigned long long time;
@@ -128,12 +146,13 @@ static PyObject *forget(PyObject *self, PyObject *args) {
   return changed(self);
 }
 
-static PyObject *rejected(PyObject *self, PyObject *args) {
+static PyObject *status(PyObject *self, PyObject *args) {
   unsigned number;
   if (!PyArg_ParseTuple(args, "I", &number)) return NULL;
   const struct feed *feed = feed_numbered(self, number);
   if (!feed) return NULL;
-  return Py_BuildValue("nK", (Py_ssize_t)feed->rejected, (unsigned long long)feed->first_rejected);
+  return Py_BuildValue("KnK", (unsigned long long)feed->size, (Py_ssize_t)feed->rejected,
+                       (unsigned long long)feed->first_rejected);
 }
 
 static PyObject *at(PyObject *self, PyObject *args) {
@@ -169,12 +188,13 @@ static PyObject *skip_news(PyObject *self, PyObject *Py_UNUSED(nothing)) {
 
 static PyMethodDef methods[] = {
     {"write", write_feed, METH_VARARGS, NULL},
+    {"preview", preview, METH_VARARGS, NULL},
     {"turn", turn, METH_VARARGS, NULL},
     {"scan_symfiles", scan_symfiles, METH_VARARGS, NULL},
     {"notice_symfile", notice_symfile, METH_VARARGS, NULL},
     {"any_announced", any_announced, METH_NOARGS, NULL},
     {"forget", forget, METH_VARARGS, NULL},
-    {"rejected", rejected, METH_VARARGS, NULL},
+    {"status", status, METH_VARARGS, NULL},
     {"at", at, METH_VARARGS, NULL},
     {"search", search, METH_VARARGS, NULL},
     {"starting", starting, METH_VARARGS, NULL},

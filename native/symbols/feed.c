@@ -38,15 +38,18 @@ static void take_line(struct feed *feed, const char *bytes, size_t size) {
                                                  feed->head.count));
 }
 
+static struct jitdump_record record_so_far(const struct feed *feed) {
+  return (struct jitdump_record){feed->head.items, feed->head.count,
+                                 .big_endian = feed->format == FEED_BIG_ENDIAN_JITDUMP,
+                                 .is_file_header = feed->entry == 0};
+}
+
 static void take_record(struct feed *feed, const char *bytes, size_t size) {
-  struct jitdump_record record = {feed->head.items, feed->head.count,
-                                  .big_endian = feed->format == FEED_BIG_ENDIAN_JITDUMP,
-                                  .is_file_header = feed->entry == 0};
+  struct jitdump_record record = record_so_far(feed);
   uint64_t missing = feed->entry + jitdump_record_size(&record) - feed->size;
   take(feed, bytes, missing < size ? missing : size);
   if (feed->lost) return;
-  record.bytes = feed->head.items;
-  record.size = feed->head.count;
+  record = record_so_far(feed);
   uint32_t total = jitdump_record_size(&record);
   if (total == 0) {
     feed->lost = true;
@@ -75,4 +78,40 @@ void feed_write(struct feed *feed, uint64_t offset, const char *bytes, size_t si
     default: take_record(feed, rest, left);
     }
   }
+}
+
+uint64_t feed_idle_bytes(const struct feed *feed) {
+  struct jitdump_record record = record_so_far(feed);
+  if (feed->format < FEED_JITDUMP || feed->lost || !jitdump_record_is_idle(&record)) return 0;
+  return feed->entry + jitdump_record_size(&record) - feed->size;
+}
+
+/* In a replay, the feed may have had them already. */
+static bool changes_between(const struct function_history *history, uint64_t after, uint64_t until,
+                            function_list *found) {
+  size_t i;
+  vector_partition(i, &history->changes, change, change->time <= after);
+  for (; i < history->changes.count && history->changes.items[i].time <= until; i++)
+    if (!vector_push(found, history->changes.items[i].function)) return false;
+  return true;
+}
+
+bool feed_preview(const struct feed *feed, uint64_t offset, const char *bytes, size_t size,
+                  struct feed *scratch, function_list *found) {
+  if (offset + size <= feed->size)
+    return changes_between(&feed->history, offset, offset + size, found);
+  if (offset != feed->size) return false;
+  *scratch = (struct feed){.format = feed->format, .entry = feed->entry, .lost = feed->lost};
+  if (feed->head.count) take(scratch, feed->head.items, feed->head.count);
+  scratch->size = feed->size;
+  feed_write(scratch, offset, bytes, size);
+  /* A move is rejected too, since `scratch` lacks the function. */
+  if (scratch->rejected || scratch->history.out_of_memory) return false;
+  for (size_t i = 0; i < scratch->history.changes.count; i++) {
+    const struct jit_function *function = scratch->history.changes.items[i].function;
+    if (!vector_push(found, function) ||
+        !function_history_find_all(&feed->history, function->start, function->end, found))
+      return false;
+  }
+  return true;
 }

@@ -28,4 +28,13 @@ void feed_deinit(struct feed *feed);
  * after a gap are ignored. An entry counts once its last byte is in, and that is its time. */
 void feed_write(struct feed *feed, uint64_t offset, const char *bytes, size_t size);
 
+/* How many of the next bytes are known to announce nothing: the rest of a line table, say. */
+uint64_t feed_idle_bytes(const struct feed *feed);
+
+/* Appends the functions that writing these bytes would begin or end, and leaves the feed as it is.
+ * New ones belong to `scratch`, a zeroed feed that takes the bytes if `feed` has not had them. The
+ * caller deinits it. False if it cannot tell. */
+bool feed_preview(const struct feed *feed, uint64_t offset, const char *bytes, size_t size,
+                  struct feed *scratch, function_list *found);
+
 #endif

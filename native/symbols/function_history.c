@@ -49,6 +49,16 @@ struct jit_function *function_history_find(const struct function_history *histor
   return node ? *node : NULL;
 }
 
+/* The search gives the one nearest the root, so this goes no deeper than the tree. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+bool function_history_find_all(const struct function_history *history, uint64_t start, uint64_t end,
+                               function_list *found) {
+  const struct jit_function *function = function_history_find(history, start, end);
+  return !function || (vector_push(found, function) &&
+                       function_history_find_all(history, start, function->start, found) &&
+                       function_history_find_all(history, function->end, end, found));
+}
+
 static bool record(struct function_history *history, struct function_change change) {
   if (!vector_push(&history->changes, change)) {
     history->out_of_memory = true;

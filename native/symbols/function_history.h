@@ -17,6 +17,8 @@ struct jit_function {
   char name[];
 };
 
+typedef VECTOR(const struct jit_function *) function_list;
+
 struct function_change {
   uint64_t time;
   struct jit_function *function;
@@ -39,6 +41,10 @@ void function_history_turn(struct function_history *history, uint64_t time);
 /* A valid function that overlaps [start, end), or NULL. */
 struct jit_function *function_history_find(const struct function_history *history, uint64_t start,
                                            uint64_t end);
+
+/* Appends every valid function that overlaps [start, end). False if memory runs out. */
+bool function_history_find_all(const struct function_history *history, uint64_t start, uint64_t end,
+                               function_list *found);
 
 /* These two turn the history to its end first. `time` must not be before the last change. */
 

@@ -12,8 +12,6 @@ struct function_table {
   size_t reported[TABLE_MAX_FEEDS]; /* Each history's `applied` at the last function_table_news. */
 };
 
-typedef VECTOR(const struct jit_function *) function_list;
-
 void function_table_deinit(struct function_table *table);
 bool function_table_out_of_memory(const struct function_table *table);
 

@@ -24,6 +24,11 @@ uint32_t jitdump_record_size(const struct jitdump_record *record) {
   return size < RECORD_BODY ? 0 : (uint32_t)size;
 }
 
+bool jitdump_record_is_idle(const struct jitdump_record *record) {
+  return record->size >= RECORD_BODY &&
+         (record->is_file_header || field(record, RECORD_ID, 4) > CODE_MOVE);
+}
+
 static bool load(struct function_history *history, uint64_t time,
                  const struct jitdump_record *record) {
   if (record->size <= LOAD_NAME) return false;

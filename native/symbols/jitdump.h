@@ -16,6 +16,9 @@ struct jitdump_record {
  * 0 if it is impossible. */
 uint32_t jitdump_record_size(const struct jitdump_record *record);
 
+/* Whether enough of it is in to tell that it neither names nor moves code. */
+bool jitdump_record_is_idle(const struct jitdump_record *record);
+
 /* Applies a complete record. False if it should have named or moved code and makes no sense. */
 bool jitdump_read_record(struct function_history *history, uint64_t time,
                          const struct jitdump_record *record);

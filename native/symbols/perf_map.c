@@ -23,14 +23,22 @@ static bool read_number(const char **text, const char *end, uint64_t *number) {
   return true;
 }
 
-bool perf_map_read_line(struct function_history *history, uint64_t time, const char *line,
-                        size_t length) {
-  const char *end = line + length;
-  if (length >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0) line += 3;
+static bool read_entry(struct function_history *history, uint64_t time, const char *line,
+                       const char *end) {
+  if (end - line >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0) line += 3;
   while (line < end && is_space(*line)) line++;
   while (line < end && is_space(end[-1])) end--;
   if (line == end) return true;
   uint64_t start, size;
   if (!read_number(&line, end, &start) || !read_number(&line, end, &size)) return false;
   return size == 0 || function_history_add(history, time, start, size, line, (size_t)(end - line));
+}
+
+bool perf_map_read_line(struct function_history *history, uint64_t time, const char *line,
+                        size_t length) {
+  bool understood = true;
+  const char *end = line + length;
+  for (const char *cut; (cut = memchr(line, '\r', (size_t)(end - line))); line = cut + 1)
+    understood &= read_entry(history, time, line, cut);
+  return read_entry(history, time, line, end) && understood;
 }

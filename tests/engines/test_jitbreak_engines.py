@@ -20,7 +20,7 @@ def each_stop(directory, command, pattern, expression, env=None):
         gdb.run(f"cd {directory}")
         gdb.run("handle SIG34 nostop noprint")  # .NET signals its own threads.
         gdb.run(f"jitbreak {pattern}")
-        output = gdb.run(f"run {subprocess.list2cmdline(command[1:])} >output")
+        output = gdb.run(f"run {subprocess.list2cmdline(command[1:])} >output", timeout=600)
         while stop := re.search(r"Breakpoint 1, (0x\w+) in", output):
             assert gdb.integer("$pc") == int(stop[1], 16)
             values.append(gdb.integer(expression))
@@ -32,7 +32,7 @@ def each_stop(directory, command, pattern, expression, env=None):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("switch", ["--perf-basic-prof"])
+@pytest.mark.parametrize("switch", ["--perf-basic-prof", "--perf-prof"])
 def test_node(tmp_path, switch):
     # The perf map also lists addUp's bytecode, where a trap would crash node.
     command = [conda("node") / "bin/node", switch, "--always-sparkplug", SOURCES / "hot.js"]

@@ -29,7 +29,16 @@ static inline int fuzz_feed(const char *start, size_t start_size, const uint8_t 
   for (size_t at = 0, step; at < size; at += step) {
     step = 1 + data[at] % 61 + size / 16;
     if (step > size - at) step = size - at;
+    struct feed scratch = {0};
+    function_list coming = {0};
+    size_t before = pieces.feeds[0].history.changes.count;
+    bool known = feed_preview(pieces.feeds, start_size + at, (const char *)data + at, step,
+                              &scratch, &coming);
     feed_write(pieces.feeds, start_size + at, (const char *)data + at, step);
+    /* A preview must leave out no change. */
+    CHECK(!known || coming.count >= pieces.feeds[0].history.changes.count - before);
+    vector_deinit(&coming);
+    feed_deinit(&scratch);
     function_history_turn(&whole.feeds[0].history, start_size + at + step);
     check_same(&whole, &pieces);
   }

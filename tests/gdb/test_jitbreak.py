@@ -1,5 +1,6 @@
 """jitbreak on the small JIT, which numbers its calls, so that a stop missed or doubled shows."""
 
+import re
 from itertools import product
 
 import pytest
@@ -26,6 +27,13 @@ def calls_of(count, first=1):
     return [(f"f{i}()", i, first + i) for i in range(count)]
 
 
+TWENTY = "many:20 each:20 emit:0:new0() emit:19:new19() call:0 call:19 move:18:30 call:30 call:1"
+TWENTY_STOPS = [
+    *calls_of(20),
+    *[("new0()", 0, 21), ("new19()", 19, 22), ("f18()", 30, 23), ("f1()", 1, 24)],
+]
+
+
 def matrix(quick, *axes):
     """Every combination; all but the `quick` ones are heavy."""
     return [pytest.param(*c, marks=() if " ".join(c) in quick else heavy) for c in product(*axes)]
@@ -42,11 +50,41 @@ def matrix(quick, *axes):
     ),
 )
 def test_twenty_functions_are_reused_and_moved(tmp_path, mode, feed, memory):
-    steps = "many:20 each:20 emit:0:new0() emit:19:new19() call:0 call:19 move:18:30 call:30 call:1"
-    found, output = run_all(mode, tmp_path, f"{feed} {memory} {steps}")
-    later = [("new0()", 0, 21), ("new19()", 19, 22), ("f18()", 30, 23), ("f1()", 1, 24)]
-    assert found == calls_of(20) + later
+    found, output = run_all(mode, tmp_path, f"{feed} {memory} {TWENTY}")
+    assert found == TWENTY_STOPS
     assert "warning: jitbreak" not in output
+
+
+@heavy
+@pytest.mark.parametrize(("feed", "memory"), [("write", "rwx"), ("jitdump", "wx"), ("gdb", "rwx")])
+@pytest.mark.parametrize(
+    ("arch", "triple"),
+    [
+        ("aarch64", "aarch64-linux-gnu"),
+        ("mips64el", "mips64el-linux-gnuabi64"),
+        ("mips64", "mips64-linux-gnuabi64"),
+    ],
+)
+def test_every_call_is_a_stop_under_qemu(tmp_path, arch, triple, feed, memory):
+    line = f"{feed} {memory} {TWENTY}"
+    with named.emulated(arch, triple, tmp_path, line) as gdb:
+        gdb.run("jitbreak *")
+        found, output = stops(gdb)
+    assert found == TWENTY_STOPS
+    assert "exited normally" in output and "warning: jitbreak" not in output
+    assert results((tmp_path / "output").read_text()) == results_alone(tmp_path, line)
+
+
+@heavy
+@pytest.mark.parametrize("feed", ["write", "jitdump", "gdb"])
+@pytest.mark.parametrize("mode", MODES)
+def test_every_call_is_a_stop_on_x86(tmp_path, mode, feed):
+    line = f"{feed} rwx {TWENTY}"
+    with session(mode, tmp_path, line, named.program("i686-linux-gnu-gcc")) as gdb:
+        gdb.run("jitbreak *")
+        found, output = stops(gdb)
+    assert found == TWENTY_STOPS
+    assert results(output) == results_alone(tmp_path, line)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -56,10 +94,29 @@ def test_an_address_reused_by_another_function_is_no_stop(tmp_path, mode):
     assert found == [*calls_of(7)[1:], ("f7()", 7, 9)]
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_unmapped_functions_are_forgotten(tmp_path, mode):
-    found, _ = run_all(mode, tmp_path, "write rwx many:8 call:7 remap each:8")
+@pytest.mark.parametrize(("mode", "feed"), matrix({"live lines"}, MODES, ["lines", "jitdump"]))
+def test_a_few_are_picked_out_of_a_buffered_dump(tmp_path, mode, feed):
+    steps = " ".join(f"emit:{i}:{'ab'[i % 3 == 2]}{i} call:{i}" for i in range(12))
+    found, output = run_all(mode, tmp_path, f"{feed} rwx {steps} move:2:20 call:20", "b")
+    assert found == [(f"b{i}", i, i + 1) for i in (2, 5, 8, 11)] + [("b2", 20, 13)]
+    assert "warning: jitbreak" not in output
+
+
+@pytest.mark.parametrize(
+    ("mode", "memory", "step"),
+    matrix({"live rwx remap", "live wx overmap"}, MODES, ["rwx", "wx"], ["remap", "overmap"]),
+)
+def test_unmapped_functions_are_forgotten(tmp_path, mode, memory, step):
+    found, _ = run_all(mode, tmp_path, f"write {memory} many:8 call:7 {step} each:8")
     assert found == [("f7()", 7, 1)]
+
+
+@pytest.mark.parametrize(("mode", "memory"), matrix({"live rwx", "live wx"}, MODES, ["rwx", "wx"]))
+def test_no_trap_goes_back_into_code_that_has_replaced_a_function(tmp_path, mode, memory):
+    steps = "many:8 shift:7 emit:9:later shift:7 call:9"
+    found, output = run_all(mode, tmp_path, f"write {memory} {steps}")
+    assert found == [("later", 9, 3)]
+    assert output.count("stored other code over f7()") == 1
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -99,6 +156,12 @@ def test_memory_that_is_not_executable_is_never_armed(tmp_path):
         states = {f["name"]: f["state"] for f in entry["functions"]}
         assert (states["JS:~bytecode"], states["f4()"]) == ("not executable", "software")
         assert results(gdb.run("continue")) == results_alone(tmp_path, line)
+
+
+def test_a_run_stays_in_the_foreground_where_there_is_no_jit_interface():
+    with live("true") as gdb:
+        gdb.run("jitbreak *")
+        assert "exited normally" in gdb.run("run")
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -188,6 +251,25 @@ def test_it_is_pending_before_the_run_and_lasts_through_threads_exec_and_reruns(
         assert "(4 hits, pending)" in gdb.run("jitbreak -list")
 
 
+def test_commands_run_at_each_stop(tmp_path):
+    script = tmp_path / "script.gdb"
+    script.write_text('jitbreak f1\ncommands\nprintf "at %d\\n", calls\ncontinue\nend\ncontinue\n')
+    with session("live", tmp_path, "write rwx many:2 " + "each:2 " * 20) as gdb:
+        output = gdb.run(f"source {script}")
+    assert re.findall(r"^at (\d+)", output, re.M) == [str(n) for n in range(2, 41, 2)]
+    assert "exited normally" in output
+
+
+def test_commands_of_another_breakpoint_may_continue(tmp_path):
+    script = tmp_path / "script.gdb"
+    script.write_text("break paused\ncommands\ncontinue\nend\n")
+    with session("live", tmp_path, "write rwx many:8 pause call:6 pause call:7 pause") as gdb:
+        gdb.run(f"source {script}")
+        gdb.run("jitbreak *")
+        assert stops(gdb)[0] == [("f6()", 6, 1), ("f7()", 7, 2)]
+        assert gdb.run("show breakpoint always-inserted").endswith("off.\n")
+
+
 def test_an_engine_that_announces_nothing_gets_its_switch_named(tmp_path):
     _, output = run_all("live", tmp_path, "none rwx many:1 each:1")
     assert "announced no JIT functions" in output and "--perf-basic-prof" in output
@@ -199,6 +281,11 @@ def test_an_announcement_that_no_hook_saw_is_reported(tmp_path):
         gdb.run("break paused")
         assert "Earlier calls may have been missed" in gdb.run("continue")
         assert stops(gdb)[0] == calls_of(1)
+
+
+def test_an_announcement_that_no_hook_saw_is_reported_at_the_end(tmp_path):
+    found, output = run_all("live", tmp_path, "syscall rwx many:1 each:1")
+    assert not found and "f0() was not announced through libc" in output
 
 
 def test_misuse_is_one_line_and_leaves_no_breakpoint():

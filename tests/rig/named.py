@@ -1,9 +1,11 @@
 """Runs the small JIT of tests/programs/named, live or recorded, and collects its stops."""
 
 import contextlib
+import os
 import re
 import shlex
 import subprocess
+import time
 
 from . import PROGRAMS
 from .cache import cached
@@ -57,6 +59,33 @@ def session(mode, directory, line, binary=None, env=None):
         gdb.run("tbreak main")
         gdb.run("run" if mode == "live" else "continue")
         yield gdb
+
+
+@contextlib.contextmanager
+def emulated(arch, triple, directory, line):
+    """gdb at main under qemu-user. What the program prints goes to the file `output`."""
+    binary, socket = program(f"{triple}-gcc"), directory / "stub"
+    root = f"/usr/{triple}"
+    options = ["-L", root, "-E", "LD_LIBRARY_PATH=/lib", "-g", socket]
+    with (
+        open(directory / "output", "w") as output,
+        subprocess.Popen(
+            [f"qemu-{arch}", *options, binary, *shlex.split(line)],
+            env={**os.environ, "NAMED_DIRECTORY": str(directory)},
+            stdout=output,
+        ) as qemu,
+    ):
+        try:
+            while not socket.exists() and qemu.poll() is None:
+                time.sleep(0.02)
+            with live(binary, gdb="gdb-multiarch") as gdb:
+                for command in f"set sysroot {root}", f"target remote {socket}", "tbreak main":
+                    gdb.run(command)
+                gdb.run("continue")
+                yield gdb
+            qemu.wait(30)
+        finally:
+            qemu.kill()
 
 
 def where(gdb):

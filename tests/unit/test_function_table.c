@@ -17,10 +17,11 @@ static void test_perf_map_spellings(void) {
                    "\n  \r\n"
                    "0x2A00\t0X1f\t List`1[größe]::Add(!0) \n"
                    "not a line\n3000 10\nffffffffffffffff 10 wraps\n10000000000004000 10 too long\n"
-                   "2a08 0 a label\n"
+                   "2a08 0 a label\n6000 1 one\r6001 1 two\n"
                    "5000 10 half writ");
   CHECK(is_named(&table, 0xd00f, "JS:*add one /tmp/a b.js:1:15"));
   CHECK(is_named(&table, 0xd010, NULL));
+  CHECK(is_named(&table, 0x6000, "one") && is_named(&table, 0x6001, "two"));
   CHECK(is_named(&table, 0x2a1e, "List`1[größe]::Add(!0)"));
   CHECK(is_named(&table, 0x4000, NULL) && is_named(&table, 0x5000, NULL));
   CHECK_EQ(table.feeds[0].rejected, 4);
@@ -140,7 +141,44 @@ static void test_feeds_are_asked_as_one(void) {
   function_table_deinit(&table);
 }
 
+/* How many functions the text would begin or end at `offset`, or -1 if that cannot be told. */
+static int previewed(const struct feed *feed, uint64_t offset, const char *text, size_t size) {
+  struct feed scratch = {0};
+  function_list found = {0};
+  bool known = feed_preview(feed, offset, text, size, &scratch, &found);
+  feed_deinit(&scratch);
+  int count = (int)count_of(&found);
+  return known ? count : -1;
+}
+
+static void test_a_preview_changes_nothing(void) {
+  struct function_table table = {0};
+  put(table.feeds, "100 10 a\n110 10 b\n120 10 c\n130 10 d\n108 2");
+  uint64_t size = table.feeds[0].size;
+  CHECK_EQ(previewed(table.feeds, size, "0 half", 6), 0);
+  CHECK_EQ(previewed(table.feeds, size, "0 over three\n", 13), 4);
+  CHECK_EQ(previewed(table.feeds, size, "x\n", 2), -1);
+  CHECK_EQ(previewed(table.feeds, 9, "110 10 b\n", 9), 1);
+  CHECK(table.feeds[0].size == size && is_named(&table, 0x110, "b"));
+  function_table_deinit(&table);
+}
+
+static void test_only_records_that_name_nothing_are_idle(void) {
+  for (uint32_t id = 0; id <= 4; id++) {
+    struct dump dump = {"DTiJ\1\0\0\0\x28", .size = 40};
+    record(&dump, id, 200, NULL, 0, "");
+    struct feed feed = {0};
+    feed_write(&feed, 0, dump.bytes, 40 + 8);
+    CHECK_EQ(feed_idle_bytes(&feed), 0);
+    feed_write(&feed, 0, dump.bytes, 40 + 20);
+    CHECK_EQ(feed_idle_bytes(&feed), id > 1 ? 180 : 0);
+    feed_deinit(&feed);
+  }
+}
+
 int main(void) {
+  test_a_preview_changes_nothing();
+  test_only_records_that_name_nothing_are_idle();
   test_perf_map_spellings();
   test_a_line_past_the_limit_costs_only_itself();
   test_a_jitdump_cut_at_every_byte(false);

@@ -21,14 +21,24 @@ class Stream(NamedTuple):
 
     address: int
     delays: bool  # Whether it can hold a whole entry back.
-    pending: bytes
+    pending: int  # Where the bytes that it holds back are,
+    size: int  # and how many.
+    end: int  # Of its buffer.
+
+
+class Outlet(NamedTuple):
+    """A descriptor of the target's that is open on a feed."""
+
+    number: int  # Of the feed.
+    size: int  # How much the target has given it, even if stdio still holds some.
+    stream: Stream | None
 
 
 class Source(Protocol):
     """Fills a table from a process's perf maps and jitdumps."""
 
     table: FunctionTable  # It is replaced when all that it held has ceased to be true.
-    streams: dict[int, Stream]  # The feeds that are open through stdio, by descriptor.
+    outlets: dict[int, Outlet]  # By descriptor.
 
     def feeds(self) -> list[Feed]: ...
     def is_feed(self, descriptor: int) -> bool:

@@ -11,9 +11,10 @@ import gdb
 
 from ... import UserError
 from ..._native import MAX_FEEDS, FunctionTable
-from . import Feed, Stream, is_feed, stdio, target
+from . import Feed, Outlet, Stream, is_feed, stdio, target
 
 CHUNK = 1 << 20
+TAIL = 4096
 MAX_SIZE = 16 << 30
 
 
@@ -31,31 +32,49 @@ class File:
         self.descriptor: int | None = None  # The target's.
         self.size = 0
         self.sealed = False  # Its last line was taken as whole, though it has no newline.
+        self._tail = b""  # The last bytes read.
+        self._modified = 0
 
-    def follow(self, table: FunctionTable, pending: bytes = b"") -> None:
-        """Reads what is new. `pending` is what the target's stdio holds."""
-        with contextlib.suppress(FileNotFoundError), open(self.route, "rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
+    def _is_rewritten(self, file: int, status: os.stat_result) -> bool:
+        if status.st_size < self.size:
+            return True
+        if self.descriptor is not None or not self.size:
+            return False
+        if status.st_size == self.size:
+            return status.st_mtime_ns != self._modified
+        # HotSpot writes its whole map afresh each time that it is asked for one.
+        tail = os.pread(file, len(self._tail), self.size - len(self._tail))
+        return self.sealed or tail != self._tail
+
+    def follow(self, table: FunctionTable, stream: Stream | None = None) -> int:
+        """Reads what is new, in the file and in the target's `stream`. Returns where that ends."""
+        with contextlib.suppress(FileNotFoundError), open(self.route, "rb", buffering=0) as opened:
+            file = opened.fileno()
+            status = os.fstat(file)
             if (status.st_dev, status.st_ino) != self.identity:
-                return
-            if status.st_size < self.size or (self.sealed and status.st_size > self.size):
+                if self.descriptor is None:
+                    raise Rewritten
+                return self.size  # The target has closed it, and used the descriptor again.
+            if self._is_rewritten(file, status):
                 raise Rewritten
             if status.st_size > MAX_SIZE:
                 raise UserError(f"{self.feed.path} is over {MAX_SIZE >> 30} GiB; cut it down.")
-            while self.size < status.st_size and (
-                data := os.pread(file.fileno(), CHUNK, self.size)
-            ):
+            self._modified = status.st_mtime_ns
+            while self.size < status.st_size and (data := os.pread(file, CHUNK, self.size)):
                 table.write(self.feed.number, self.size, data)
                 self.size += len(data)
-            # In the middle of a flush, the bytes are in both places.
-            tail = max(self.size - len(pending), 0)
-            if pending and os.pread(file.fileno(), len(pending), tail) != pending:
-                table.write(self.feed.number, self.size, pending)
+                self._tail = data[-TAIL:]
+            if stream and stream.size:
+                head, flushed = stdio.head(stream), self.size - stream.size
+                if flushed < 0 or os.pread(file, len(head), flushed) != head:
+                    return stdio.pour(stream, table, self.feed.number, self.size)
+        return self.size
 
     def seal(self, table: FunctionTable) -> None:
         """For a file that nothing is writing: an editor may have left off the last newline."""
-        table.write(self.feed.number, self.size, b"\n")
-        self.sealed = True
+        if not self._tail.endswith(b"\n"):
+            table.write(self.feed.number, self.size, b"\n")
+            self.sealed = True
 
 
 def regular_file(route: str) -> os.stat_result | None:
@@ -64,14 +83,6 @@ def regular_file(route: str) -> os.stat_result | None:
     except OSError:
         return None
     return status if stat.S_ISREG(status.st_mode) else None
-
-
-def named_file(number: int, path: str) -> File:
-    """The file of `set jitsrc names`, unread."""
-    status = regular_file(path)
-    if not status:
-        raise UserError(f"{path} is not a file; change it with `set jitsrc names`.")
-    return File(Feed(number, path), path, (status.st_dev, status.st_ino))
 
 
 def read_proc(pid: int, name: str) -> str:
@@ -87,11 +98,12 @@ class Files:
 
     def __init__(self, named: str) -> None:
         self.table = FunctionTable()
-        self.streams: dict[int, Stream] = {}
+        self.outlets: dict[int, Outlet] = {}
         self._named = named
         self._files: dict[tuple[int, int], File] = {}
         self._pid = target.host_pid()
         self._pids = {self._pid or gdb.selected_inferior().pid}
+        self._directories = {"/tmp"}
         self._started = 0.0
         if self._pid:
             namespaces = re.search(r"^NSpid:(.*)", read_proc(self._pid, "status"), re.MULTILINE)
@@ -133,7 +145,7 @@ class Files:
 
     def _likely_paths(self) -> Iterator[str]:
         """Where an engine that has closed its feed may have left it."""
-        directories = {"/tmp"}
+        directories = self._directories
         if self._pid:
             # Each engine has its own variable for the directory, so try every one.
             values = (v.partition("=")[2] for v in read_proc(self._pid, "environ").split("\0"))
@@ -151,7 +163,9 @@ class Files:
                 yield f"{directory}/jit-{pid}.dump"
 
     def _discover(self) -> None:
-        root = f"/proc/{self._pid}/root" if self._pid else ""
+        root = f"/proc/{self._pid}/root"
+        if not os.path.isdir(root):  # It is not on this machine, or has ended.
+            root = ""
         for file in self._files.values():
             file.descriptor = None
             file.route = file.feed.path if file.feed.path == self._named else root + file.feed.path
@@ -170,12 +184,15 @@ class Files:
         if search or not self._pid:
             self._discover()
         open_files = {file.descriptor for file in self._files.values()}
-        self.streams = stdio.streams({fd for fd in open_files if fd is not None})
+        streams = stdio.streams({fd for fd in open_files if fd is not None})
+        self.outlets = {}
         try:
             for file in self._files.values():
-                stream = None if file.descriptor is None else self.streams.get(file.descriptor)
-                file.follow(self.table, stream.pending if stream else b"")
-                if file.descriptor is None and file.feed.path == self._named:
+                if file.descriptor is not None:
+                    stream = streams.get(file.descriptor)
+                    size = file.follow(self.table, stream)
+                    self.outlets[file.descriptor] = Outlet(file.feed.number, size, stream)
+                elif file.follow(self.table) and file.feed.path == self._named:
                     file.seal(self.table)
         except Rewritten:
             self.table = FunctionTable()

@@ -13,11 +13,10 @@ import gdb
 
 from ... import UserError
 from ..._native import MAX_FEEDS, FunctionTable, trace_opens
-from . import Feed, Stream, files, is_feed, stdio, symbols, target
+from . import Feed, Outlet, files, is_feed, stdio, symbols, target
 from .shadow import Shadow, find_server
 
 PATH_MAX = 4096
-HEAD = 64
 SLOW = 3  # Seconds after which the user is told what the wait is for.
 
 
@@ -77,12 +76,11 @@ class Recorded:
         """Starts afresh, for the program that ran during these events."""
         self.close()
         self.table = FunctionTable()
-        self.streams: dict[int, Stream] = {}
+        self.outlets: dict[int, Outlet] = {}
         self._events = range(first, end)
         self._opens = [o for o in self._all_opens if o.descriptor >= 0 and o.event in self._events]
         self._feeds: dict[str, tuple[Feed, list[Mark]]] = {}
         self._writing: dict[int, str] = {}  # The shadow's descriptors.
-        self._descriptors: set[int] = set()  # Those of the present.
         self._known = first  # All is known about the events before this one.
         self._on_disk: files.File | None = None
 
@@ -97,11 +95,11 @@ class Recorded:
         )
 
     def is_feed(self, descriptor: int) -> bool:
-        if descriptor not in self._descriptors and any(
+        if descriptor not in self.outlets and any(
             o.descriptor == descriptor for o in self._all_opens
         ):
             self.update()
-        return descriptor in self._descriptors
+        return descriptor in self.outlets
 
     # The present.
 
@@ -113,22 +111,31 @@ class Recorded:
             self._begin(execs[after - 1], execs[after])
         try:
             self._learn(event)
+            # If the named file is written later on, what is on disk does not hold yet.
+            while self._named and self._opens and not self._writes_named_file():
+                self._learn(self._opens[0].event)
         except BaseException:
             self._begin(self._events.start, self._events.stop)
             raise
         present = [(feed, *self._locate(marks, event)) for feed, marks in self._feeds.values()]
-        self._descriptors = {m.descriptor for _, m, _ in present if m and m.descriptor is not None}
-        self.streams = stdio.streams(self._descriptors)
+        streams = stdio.streams(
+            {m.descriptor for _, m, _ in present if m and m.descriptor is not None}
+        )
+        self.outlets = {}
         for feed, mark, recent in present:
             size = mark.size if mark else 0
-            stream = self.streams.get(mark.descriptor) if mark and mark.descriptor else None
-            if stream and not any(
-                stream.pending[:HEAD] == h[: len(stream.pending)] for h in recent
-            ):
-                self.table.write(feed.number, size, stream.pending)
-                size += len(stream.pending)
+            if mark and mark.descriptor is not None:
+                stream = streams.get(mark.descriptor)
+                head = stdio.head(stream) if stream else b""
+                if stream and head and not any(written.startswith(head) for written in recent):
+                    size = stdio.pour(stream, self.table, feed.number, size)
+                self.outlets[mark.descriptor] = Outlet(feed.number, size, stream)
             self.table.turn(feed.number, size)
-        self._use_named_file()
+        try:
+            self._use_named_file()
+        except files.Rewritten:
+            self._begin(self._events.start, self._events.stop)
+            self.update()
 
     def _locate(self, marks: list[Mark], event: int) -> tuple[Mark | None, list[bytes]]:
         """The last mark by now, and the heads of the writes whose bytes stdio may still hold."""
@@ -142,15 +149,17 @@ class Recorded:
         last = marks[max(index - 1, 0) : index]
         return (last[0] if last else None), [mark.head for mark in tied + last]
 
+    def _writes_named_file(self) -> bool:
+        return any(map(self._is_named, self._feeds))
+
     def _use_named_file(self) -> None:
         """One that the recording never writes says the same at every moment."""
-        written = any(self._is_named(path) for path in self._feeds)
-        if self._named and not written and not self._on_disk:
-            self._on_disk = files.named_file(MAX_FEEDS - 1, self._named)
+        status = None if self._writes_named_file() else files.regular_file(self._named)
+        if status:
+            feed, identity = Feed(MAX_FEEDS - 1, self._named), (status.st_dev, status.st_ino)
+            self._on_disk = self._on_disk or files.File(feed, self._named, identity)
             self._on_disk.follow(self.table)
             self._on_disk.seal(self.table)
-        elif written and self._on_disk:
-            self.table.turn(self._on_disk.feed.number, 0)
 
     def _is_named(self, path: str) -> bool:
         return bool(self._named) and os.path.basename(path) == os.path.basename(self._named)
@@ -170,6 +179,7 @@ class Recorded:
             shadow.break_at({*calls, *(o.pc for o in self._opens[:1])})
             if not (shadow.run() and self._observe(shadow, calls)):
                 self._known = self._events.stop
+                self._opens.clear()
                 self.close()
             if deadline and time.monotonic() > deadline:
                 deadline = None
@@ -248,4 +258,4 @@ class Recorded:
             pieces = list(zip(words[::2], words[1::2], strict=False))
         data = b"".join(shadow.read(at, min(n, stdio.MAX_PENDING)) for at, n in pieces if n)
         self.table.write(self._feeds[path][0].number, size, data)
-        self._mark(path, Mark(*moment, descriptor, size + len(data), data[:HEAD]))
+        self._mark(path, Mark(*moment, descriptor, size + len(data), data[: stdio.HEAD]))

@@ -3,13 +3,15 @@
 jitdump writers buffer, so the file alone lacks the newest functions, which are the likely suspects.
 """
 
+from ..._native import FunctionTable
 from . import Stream, symbols, target
 
 # Fields of struct _IO_FILE, in words. It is part of glibc's ABI.
-FLAGS, WRITE_BASE, WRITE_POINTER, CHAIN, FILENO = 0, 4, 5, 13, 14
+FLAGS, WRITE_BASE, WRITE_POINTER, BUFFER_END, CHAIN, FILENO = 0, 4, 5, 8, 13, 14
 UNBUFFERED, LINE_BUFFERED = 0x2, 0x200
 MAX_STREAMS = 4096
 MAX_PENDING = 1 << 28
+HEAD = 64
 
 
 def streams(descriptors: set[int]) -> dict[int, Stream]:
@@ -29,10 +31,26 @@ def streams(descriptors: set[int]) -> dict[int, Stream]:
             break
         data = target.read(address, (FILENO + 1) * size) or b""
         if (descriptor := field(data, FILENO, 4)) in descriptors:
-            base, count = field(data, WRITE_BASE), field(data, WRITE_POINTER)
-            count -= base
-            pending = target.read(base, count) if 0 < count <= MAX_PENDING else b""
+            base, end = field(data, WRITE_BASE), field(data, BUFFER_END)
+            count = field(data, WRITE_POINTER) - base
             delays = not field(data, FLAGS, 4) & (UNBUFFERED | LINE_BUFFERED)
-            found[descriptor] = Stream(address, delays, pending or b"")
+            found[descriptor] = Stream(
+                address, delays, base, count * (0 < count <= MAX_PENDING), end
+            )
         address = field(data, CHAIN)
     return found
+
+
+def head(stream: Stream) -> bytes:
+    """The start of what it holds. In mid-flush that is in the file too, and is known by this."""
+    return target.read(stream.pending, min(stream.size, HEAD)) or b""
+
+
+def pour(stream: Stream, table: FunctionTable, number: int, offset: int) -> int:
+    """Gives the feed what the stream holds, which belongs at `offset`. Returns where it ends."""
+    # V8's buffer takes megabytes, so read only what is new.
+    had = max(table.status(number)[0] - offset, 0)
+    if had < stream.size:
+        data = target.read(stream.pending + had, stream.size - had)
+        table.write(number, offset + had, data or b"")
+    return offset + stream.size

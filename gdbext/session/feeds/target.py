@@ -42,10 +42,9 @@ def rr_event(stub: Callable[[str], bytes], thread: int) -> int:
 
 
 def kind() -> str:
-    """native, core, rr, qemu or remote."""
+    """native, core, rr, qemu, remote or none."""
     connection = gdb.selected_inferior().connection
-    assert connection
-    return _kind(connection.num, connection.type)
+    return _kind(connection.num, connection.type) if connection else "none"
 
 
 @functools.lru_cache(maxsize=8)

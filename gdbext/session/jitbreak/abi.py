@@ -9,18 +9,21 @@ from ..feeds import target
 
 
 class Abi(NamedTuple):
-    arguments: tuple[str, ...]  # Empty if they go on the stack.
+    passing: tuple[str, ...]  # The registers for arguments. Empty if they go on the stack.
     link: str  # Empty if a call pushes its return address.
     trap: bytes  # gdb's software breakpoint, in little-endian order.
     debug_registers: int  # For instructions, on every processor.
+    map_anonymous: int = 0x20
 
     def _stack_word(self, index: int) -> int:
         size = target.word_size()
         return int.from_bytes(target.read(register("sp") + index * size, size) or b"", "little")
 
-    def argument(self, index: int) -> int:
+    def arguments(self, *indices: int) -> list[int]:
         """On entry to a function."""
-        return register(self.arguments[index]) if self.arguments else self._stack_word(index + 1)
+        if not self.passing:
+            return [self._stack_word(index + 1) for index in indices]
+        return registers(*(self.passing[index] for index in indices))
 
     def return_address(self) -> int:
         """On entry to a function."""
@@ -33,13 +36,17 @@ ABIS = {
     "i386": Abi((), "", b"\xcc", 4),
     "aarch64": Abi(("x0", "x1", "x2", "x3"), "x30", b"\0\0\x20\xd4", 2),
     "arm": Abi(("r0", "r1", "r2", "r3"), "lr", b"\xf0\x01\xf0\xe7", 0),
-    "mips": Abi(("a0", "a1", "a2", "a3"), "ra", b"\x0d\0\x05\0", 0),
+    "mips": Abi(("a0", "a1", "a2", "a3"), "ra", b"\x0d\0\x05\0", 0, 0x800),
 }
 
 
+def registers(*names: str) -> list[int]:
+    values = map(gdb.newest_frame().read_register, names)
+    return [int(value) & (1 << 8 * value.type.sizeof) - 1 for value in values]
+
+
 def register(name: str) -> int:
-    value = gdb.newest_frame().read_register(name)
-    return int(value) & (1 << 8 * value.type.sizeof) - 1
+    return registers(name)[0]
 
 
 def current() -> Abi:

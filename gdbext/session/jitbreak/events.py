@@ -8,10 +8,9 @@ import gdb
 
 from ... import UserError
 from ...report.escape import printable
-from ...report.functions import SWITCHES
 from .. import functions
 from ..feeds import symbols, target
-from . import probe, requests
+from . import insertion, probe, requests
 from .probe import warn
 from .run import Run
 
@@ -71,16 +70,19 @@ def _on_resume(_: object) -> None:
         return
     _running = True
     probe.sweep()
+    insertion.renew()
     if run := _current_run():
         # reverse-continue changes what `show` says, but not the parameter.
-        direction = gdb.execute("show exec-direction", to_string=True)
-        run.resume(backward=run.names.replay and "Reverse" in direction)
+        direction = gdb.execute("show exec-direction", to_string=True) if run.names.replay else ""
+        run.resume(backward="Reverse" in direction)
 
 
-def _announce(run: Run) -> None:
+def _announce(run: Run) -> bool:
+    """False if the stop is to be silent."""
     request, function = next(iter(run.stopping.items()))
     gdb.set_convenience_variable("_hit_bpnum", request.number)
-    if not (request.handle.silent or (request.handle.commands or "").startswith("silent\n")):
+    shown = not (request.handle.silent or (request.handle.commands or "").startswith("silent\n"))
+    if shown:
         thread = gdb.selected_thread()
         who = f"Thread {thread.num} hit " if len(thread.inferior.threads()) > 1 else ""
         kind = "Temporary breakpoint" if request.once else "Breakpoint"
@@ -88,46 +90,51 @@ def _announce(run: Run) -> None:
         where = f" at {line.symtab.filename}:{line.line}" if line.symtab else ""
         text = f"{who}{kind} {request.number}, {function.start:#018x} in {function.name}{where}"
         gdb.write(f"\n{printable(text)}\n")
-        gdb.execute("display")
     for request in run.stopping:
         if request.once:
             request.handle.delete()
+    return shown
+
+
+def _rest(*commands: str) -> None:
+    """This must come last: after any command, gdb runs those of the breakpoint that was hit."""
+    global _running
+    _running = False
+    if _run:
+        _run.stopping = {}
+        _run.rest()
+    if lines := [*insertion.release(stopped=True), *commands]:
+        gdb.execute("\n".join(lines))
 
 
 @_handles(gdb.events.stop)
 def _on_stop(event: gdb.StopEvent) -> None:
-    global _running
-    _running = False
-    if _run:
-        try:
-            if _run.stopping:
-                _announce(_run)
+    shown = False
+    try:
+        if _run:
+            shown = bool(_run.stopping) and _announce(_run)
             _run.stopped(unexplained=type(event) is gdb.StopEvent)
-        finally:
-            _run.stopping = {}
-            _run.rest()
+    finally:
+        _rest(*["display"] * shown)
 
 
 @_handles(gdb.events.before_prompt)
 def _on_prompt(_: object) -> None:
     """A resume that fails is followed by no stop."""
-    global _running
     thread = gdb.selected_thread()
     if _running and not (thread and thread.is_running()):
-        _running = False
-        if _run:
-            _run.rest()
+        _rest()
 
 
 @_handles(gdb.events.exited)
 def _on_exit(event: gdb.ExitedEvent) -> None:
-    global _running
-    _running = False
-    if _run and event.inferior.num == _run.names.inferior:
-        _run.tell_overwritten()
-        if hasattr(event, "exit_code") and not _run.names.announces():
-            gdb.write(f"jitbreak: the program announced no JIT functions. {SWITCHES}\n")
-        _end_run()
+    try:
+        if _run and event.inferior.num == _run.names.inferior and hasattr(event, "exit_code"):
+            _run.exited()
+    finally:
+        if _run and event.inferior.num == _run.names.inferior:
+            _end_run()
+        _rest()
 
 
 @_handles(gdb.events.new_objfile)

@@ -4,16 +4,18 @@ import itertools
 
 import gdb
 
+from ...report.functions import SWITCHES
 from .. import functions
 from ..feeds import symfiles, target
 from ..functions import Function, Names
-from . import abi, probe, requests
+from . import abi, insertion, probe, requests
 from .hooks import Hooks
 from .probe import Probe, warn
 from .requests import Request
-from .sites import Sites
+from .sites import REPLACED, Sites
 from .traps import Traps
 
+PIECE = 64  # A write of fewer bytes than this is a piece of one record.
 HARDWARE_WATCHPOINTS = (
     gdb.BP_HARDWARE_WATCHPOINT,
     gdb.BP_READ_WATCHPOINT,
@@ -51,10 +53,10 @@ class Run:
         self._stepped_over: int | None = None
         self._jumps = -1
         self._told_starved = False
+        self._can_watch = False
         self._refusal: Probe | None = None
 
     def close(self) -> None:
-        self.sites.release()
         for address in list(self.sites.wanted):
             self.sites.forget(address)
         self.hooks.select(set())
@@ -120,7 +122,7 @@ class Run:
         groups = {"symfiles"}
         if not self.sites.backward:
             groups.add("writes")
-            if any(stream.delays for stream in self.names.source.streams.values()):
+            if self._delaying():
                 groups.add("streams")
             if self.sites.wanted:
                 groups.add("memory")
@@ -160,9 +162,12 @@ class Run:
         # A watchpoint may take several.
         self.sites.spare_registers = self._registers if watchpoints else 0
         ours = target.kind() in ("native", "rr") and not gdb.current_recording()
+        self._can_watch = ours and bool(gdb.parameter("can-use-hw-watchpoints"))
         self.traps.open(target.host_pid() if ours else None)
         if not self._in_step or functions.jumps() != self._jumps:
             self.names.refresh()
+        else:
+            self.names.update(search=False)
         self._jumps = functions.jumps()
         self._take_news()
         if backward:
@@ -176,7 +181,11 @@ class Run:
         if backward and self.sites.starved:
             # gdb stays where it is if a breakpoint cannot be inserted. It has no other veto.
             self._refusal = Probe(0, lambda: True)
-        self.sites.hold()
+        self._hold()
+
+    def _hold(self) -> None:
+        if self.sites.any_traps():
+            insertion.hold()
 
     def _allow(self) -> None:
         if self._refusal:
@@ -186,11 +195,16 @@ class Run:
     def rest(self) -> None:
         """The target has stopped, or has failed to start."""
         self._allow()
-        self.sites.release()
+        self.hooks.wake()
+        if insertion.is_held() and self.names.replay:
+            # The replay may be moved from here, and nothing of ours may go along.
+            self.sites.park()
+            self.hooks.select(set())
         self.traps.close()
 
     def stopped(self, unexplained: bool) -> None:
-        self.sites.mend(self._stepped_over)
+        if insertion.is_held():
+            self.sites.mend(self._stepped_over, thorough=True)
         if unexplained:
             self._mend_trap()
         self._in_step = bool(self.stopping) and not self.sites.backward
@@ -199,17 +213,40 @@ class Run:
             self.names.refresh()
             self._in_step = True
             if late := self._take_news():
-                warn(
-                    f"{self.sites.wanted[late[0]].name} was not announced through libc's write or "
-                    "stdio, so it is armed only now. Earlier calls may have been missed."
-                )
+                name = self.sites.wanted[late[0]].name
+                self._tell_late(name, "so it is armed only now. Earlier calls may have been missed")
                 self._settle(late)
-        self.tell_overwritten()
+        self._tell_overwritten()
 
-    def tell_overwritten(self) -> None:
-        for function in self.sites.overwritten.values():
+    def exited(self) -> None:
+        self._tell_overwritten()
+        if not self.names.replay:
+            table = self.names.table
+            self.names.source.update(search=True)
+            for name, _, _ in table.news():
+                if any(request.matches(name) for request in self._requests):
+                    self._tell_late(name, "so its calls were missed")
+                    break
+        if not self.names.announces():
+            gdb.write(f"jitbreak: the program announced no JIT functions. {SWITCHES}\n")
+
+    def _tell_late(self, name: str, result: str) -> None:
+        if self.hooks.sees_writes():
+            warn(f"{name} was not announced through libc's write or stdio, {result}.")
+        else:
             warn(
-                f"the engine patched the start of {function.name}, so calls may have been missed. "
+                f"{name} was announced unseen, {result}. gdb has no symbol for libc's write; "
+                "check `info sharedlibrary` and `set sysroot`, or do not strip a static program."
+            )
+
+    def _tell_overwritten(self) -> None:
+        for function in self.sites.overwritten.values():
+            name = function.name
+            if self.sites.state(function.start) == REPLACED:
+                warn(f"the engine stored other code over {name}, so it is no longer a stop.")
+                continue
+            warn(
+                f"the engine patched the start of {name}, so calls may have been missed. "
                 f"Hardware breakpoints prevent that for up to {self._registers} functions."
             )
         self.sites.overwritten.clear()
@@ -231,14 +268,15 @@ class Run:
         """Begins each hook. False if it must do nothing."""
         if functions.calling() and self.names.replay:
             return False  # This is no part of the recording, and asking rr the time would end it.
-        probe.sweep(abi.register("pc"))
-        self.sites.mend(self._stepped_over)
+        self.hooks.wake()
+        if insertion.is_held():
+            self.sites.mend(self._stepped_over, thorough=False)
         self._stepped_over = None
         return True
 
     def _leave(self, addresses: list[int]) -> bool:
         stop = self._settle(addresses)
-        self.sites.hold()
+        self._hold()
         return stop
 
     def modules_changed(self) -> None:
@@ -249,8 +287,35 @@ class Run:
             descriptor
         )
 
-    def is_feed_stream(self, stream: int) -> bool:
-        return any(known.address == stream for known in self.names.source.streams.values())
+    def descriptor_of(self, stream: int) -> int | None:
+        outlets = self.names.source.outlets.items()
+        return next((fd for fd, o in outlets if o.stream and o.stream.address == stream), None)
+
+    def before_write(self, descriptor: int, data: bytes, buffered: bool) -> bool:
+        outlet = self.names.source.outlets.get(descriptor)
+        if not outlet:
+            return True
+        size = len(data)
+        flush = outlet.stream and outlet.stream.size == size
+        if not buffered and (flush or self.names.replay):
+            return False  # The table has these bytes already.
+        found, idle = self.names.table.preview(outlet.number, outlet.size, data)
+        if found is None or any(
+            self.traps.is_at(start) or any(request.matches(name) for request in self._requests)
+            for name, start, _ in found
+        ):
+            return True
+        # V8 writes line tables a field at a time, in tens of thousands of calls as it starts.
+        if buffered and outlet.stream and size < PIECE < idle and self._delaying() == 1:
+            last = outlet.stream.pending + outlet.stream.size + size + idle - 1
+            if last >= outlet.stream.end:
+                self.hooks.doze(None)
+            elif self._can_watch and self.sites.has_a_spare_register():
+                self.hooks.doze(last)
+        return False
+
+    def _delaying(self) -> int:
+        return sum(bool(o.stream and o.stream.delays) for o in self.names.source.outlets.values())
 
     def on_write(self, search: bool) -> bool:
         if not self._arrive():
@@ -297,4 +362,9 @@ class Run:
         commands = "".join(request.handle.commands or "" for request in self.stopping)
         if self.stopping and commands != (hit.commands or ""):
             hit.commands = commands
+        if self.stopping and self.names.replay and insertion.is_held():
+            # No other thread is running, so gdb may as well remove them itself.
+            self.sites.mend(None, thorough=True)
+            for command in insertion.release(stopped=False):
+                gdb.execute(command)
         return bool(self.stopping)

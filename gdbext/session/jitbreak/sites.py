@@ -4,20 +4,22 @@ A hardware breakpoint leaves the code alone, so they are used first. Software on
 except where code cannot be written, and going backwards under rr, which they hang or kill.
 """
 
+import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-import gdb
-
 from .. import mappings
 from ..feeds import target
 from ..functions import Function, mapping_at
+from . import probe
 from .probe import Probe
 from .traps import Traps
 
 HARDWARE, SOFTWARE = "hardware", "software"
 NOT_EXECUTABLE, STARVED = "not executable", "no hardware breakpoint left"
+REPLACED = "replaced by code with no name"
+CHECKED_PER_HOOK = 32
 
 
 class Site(NamedTuple):
@@ -37,17 +39,23 @@ class Sites:
         self.spare_registers = 0  # How many of them to leave, where a trap would do.
         self._armed: dict[int, Site] = {}
         self._hardware: set[int] = set()
-        self._exposed: set[int] = set()
+        self._exposed: dict[int, None] = {}  # In the order in which they are to be checked.
+        self._trapped: set[int] = set()  # These have held a trap since they were announced.
+        self._replaced: set[int] = set()
         self._traps, self._on_hit = traps, on_hit
-        self._was_always_inserted: bool | None = None
 
     def state(self, address: int) -> str:
         if site := self._armed.get(address):
             return HARDWARE if site.hardware else SOFTWARE
+        if address in self._replaced:
+            return REPLACED
         return STARVED if address in self.starved else NOT_EXECUTABLE
 
     def probe(self, address: int) -> Probe:
         return self._armed[address].probe
+
+    def has_a_spare_register(self) -> bool:
+        return not self.spare_registers and len(self._hardware) < self.registers
 
     def within(self, start: int, end: int) -> list[int]:
         return [address for address in self.wanted if start <= address < end]
@@ -56,10 +64,12 @@ class Sites:
         self.disarm(address)
         self.wanted.pop(address, None)
         self.overwritten.pop(address, None)
+        self._trapped.discard(address)
+        self._replaced.discard(address)
 
     def disarm(self, address: int) -> None:
         self.starved.discard(address)
-        self._exposed.discard(address)
+        self._exposed.pop(address, None)
         self._hardware.discard(address)
         if site := self._armed.pop(address, None):
             with self._traps.removing(address):
@@ -67,14 +77,24 @@ class Sites:
 
     def _arm(self, address: int, hardware: bool, needs_hardware: bool, exposed: bool) -> None:
         self.disarm(address)
+        function = self.wanted[address]
+        # A trap could land in the middle of one of the new instructions.
+        if not self.backward and address in self._trapped and self._traps.is_replaced(function):
+            if address not in self._replaced:
+                self._replaced.add(address)
+                self.overwritten[address] = function
+            return
+        self._replaced.discard(address)
         if hardware:
             self._hardware.add(address)
         else:
-            self._traps.note(self.wanted[address])
+            self._traps.note(function)
+            self._trapped.add(address)
             if exposed:
-                self._exposed.add(address)
-        probe = Probe(address, partial(self._on_hit, address), hardware)
-        self._armed[address] = Site(probe, hardware, needs_hardware, exposed)
+                self._exposed[address] = None
+        kind = probe.HARDWARE if hardware else probe.SOFTWARE
+        placed = Probe(address, partial(self._on_hit, address), kind)
+        self._armed[address] = Site(placed, hardware, needs_hardware, exposed)
 
     def _free_a_register(self) -> bool:
         for address in self._hardware:
@@ -112,8 +132,9 @@ class Sites:
         exposed = bool(mapping and mapping.writable)
         if site and (site.hardware or not needs):
             self._armed[address] = site._replace(needs_hardware=needs, exposed=exposed)
-            if not site.hardware:
-                (self._exposed.add if exposed else self._exposed.discard)(address)
+            self._exposed.pop(address, None)
+            if exposed and not site.hardware:
+                self._exposed[address] = None
             return
         free = self.registers - len(self._hardware)
         if not needs:
@@ -130,29 +151,26 @@ class Sites:
             if address not in self._hardware:
                 self.disarm(address)
 
-    def mend(self, stepped_over: int | None) -> None:
-        """Puts back the traps that the engine has stored over, keeping what it stored."""
-        for address in [a for a in self._exposed if self._traps.overwritten(a)]:
+    def mend(self, stepped_over: int | None, thorough: bool) -> None:
+        """Puts back the traps that the engine has stored over, keeping what it stored.
+
+        It must be `thorough` before gdb removes them. Until then a few are checked, in turn.
+        """
+        if thorough:
+            suspects = [address for address in self._armed if address not in self._hardware]
+        else:
+            suspects = list(itertools.islice(self._exposed, CHECKED_PER_HOOK))
+            for address in suspects:
+                self._exposed[address] = self._exposed.pop(address)
+        for address in filter(self._traps.overwritten, suspects):
             if address != stepped_over:  # gdb itself has that one out for a moment.
                 self.overwritten[address] = self.wanted[address]
-            self._arm(address, False, False, True)
+            self._arm(address, False, False, self._armed[address].exposed)
 
-    def hold(self) -> None:
-        """Stops gdb from removing traps at a stop before mend() has looked at them."""
-        if self._was_always_inserted is None and len(self._armed) > len(self._hardware):
-            self._was_always_inserted = bool(gdb.parameter("breakpoint always-inserted"))
-            gdb.set_parameter("breakpoint always-inserted", True)
+    def any_traps(self) -> bool:
+        return len(self._armed) > len(self._hardware)
 
-    def release(self) -> None:
-        """Gives the user their setting back."""
-        if self._was_always_inserted is None:
-            return
-        gdb.set_parameter("breakpoint always-inserted", self._was_always_inserted)
-        self._was_always_inserted = None
-        if target.kind() == "rr":
-            # The replay may be moved from here, and no trap may go along. gdb would remove
-            # them only at its next stop.
-            for address, site in self._armed.items():
-                with self._traps.removing(address):
-                    site.probe.enabled = False
-                site.probe.enabled = True
+    def park(self) -> None:
+        """Takes them all out of the target, until the next review."""
+        for address in list(self._armed):
+            self.disarm(address)

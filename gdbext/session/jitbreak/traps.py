@@ -16,6 +16,16 @@ CONTEXT = 32  # How many of a function's first bytes are kept, to know a copy of
 MAX_DONORS = 1 << 16
 
 
+def _likeness(one: bytes, other: bytes) -> float:
+    """The share of bytes that agree. Zeros are alike in all code, so they do not count."""
+    same = [a == b for a, b in zip(one, other, strict=False) if a or b]
+    return sum(same) / max(len(same), 1)
+
+
+def _start_of(function: Function) -> bytes:
+    return target.read(function.start, min(CONTEXT, function.end - function.start)) or b""
+
+
 class Traps:
     def __init__(self, trap: bytes) -> None:
         self._trap = trap
@@ -36,9 +46,10 @@ class Traps:
         self._memory = None
 
     def _read(self, address: int, size: int) -> bytes:
-        with contextlib.suppress(OSError, OverflowError):
+        try:
             return b"" if self._memory is None else os.pread(self._memory, size, address)
-        return b""
+        except (OSError, OverflowError):
+            return b""
 
     def _write(self, address: int, data: bytes) -> None:
         assert self._memory is not None
@@ -47,13 +58,21 @@ class Traps:
     def note(self, function: Function) -> None:
         """Call it before a trap goes in."""
         self._donors.pop(function, None)
-        size = min(CONTEXT, function.end - function.start)
-        self._donors[function] = target.read(function.start, size) or b""
+        self._donors[function] = _start_of(function)
         if len(self._donors) > MAX_DONORS:
             del self._donors[next(iter(self._donors))]
 
+    def is_replaced(self, function: Function) -> bool:
+        """Whether other code has taken its place since note(), rather than a patch."""
+        before = self._donors.get(function, b"")
+        # An engine may announce a function before it fills the memory in.
+        return len(set(before)) > 1 and _likeness(before, _start_of(function)) < 0.5
+
     def any_used(self) -> bool:
         return bool(self._donors) and self._memory is not None
+
+    def is_at(self, address: int) -> bool:
+        return self.any_used() and self._read(address, len(self._trap)) == self._trap
 
     def overwritten(self, address: int) -> bool:
         return self._read(address, len(self._trap)) not in (self._trap, b"")
@@ -69,15 +88,12 @@ class Traps:
     def mend_copy(self, address: int, name: str | None = None) -> bool:
         """If the code at `address` is a copy of a function with its trap in, takes the trap out."""
         size = len(self._trap)
-        if not self.any_used() or self._read(address, size) != self._trap:
+        if not self.is_at(address):
             return False
         rest = self._read(address + size, CONTEXT - size)
 
         def likeness(donor: Function) -> tuple[bool, bool, float]:
-            # Relocation changes some bytes of a copy. Zeros are alike in all code.
-            pairs = zip(self._donors[donor][size:], rest, strict=False)
-            same = [a == b for a, b in pairs if a or b]
-            share = sum(same) / max(len(same), 1)
+            share = _likeness(self._donors[donor][size:], rest)  # A copy may be relocated.
             return share >= (0.5 if donor.name == name else 0.75), donor.name == name, share
 
         donor = max(reversed(self._donors), key=likeness)

@@ -6,6 +6,7 @@
  *   reopen    a perf map, opened and closed for each line
  *   syscall   a perf map, written round libc
  *   jitdump   through fwrite, never flushed
+ *   lines     a jitdump with a line table before each function, written a field at a time
  *   gdb       the GDB JIT interface
  */
 #include "named.h"
@@ -23,7 +24,9 @@ static const char *kind;
 static char path[4096];
 static FILE *file;
 
-static int is(const char *name) { return strcmp(kind, name) == 0; }
+static int is(const char *name) {
+  return strcmp(kind, name) == 0 || (strcmp(kind, "lines") == 0 && strcmp(name, "jitdump") == 0);
+}
 
 /* The GDB JIT interface. */
 
@@ -102,6 +105,17 @@ static void dump(uint32_t id, const uint64_t *fields, size_t count, size_t more)
   fwrite(fields, 8, count, file);
 }
 
+static void dump_lines(const void *code) {
+  static uint64_t count;
+  count = (count + 37) % 300; /* Some end in the same bufferful as they begin, and some do not. */
+  dump(2, &count, 1, count * 18);
+  for (uint64_t i = 0; i < count; i++) {
+    fwrite((uint64_t[]){(uintptr_t)code, i + 1}, 16, 1, file);
+    fputc('f', file);
+    fputc(0, file);
+  }
+}
+
 void feed_open(const char *wanted) {
   kind = wanted;
   if (is("none") || is("gdb")) return;
@@ -128,6 +142,7 @@ void announce(const char *name, const void *code, size_t size) {
   snprintf(line, sizeof line, "%" PRIxPTR " %zx %s\n", (uintptr_t)code, size, name);
   announce_raw(line);
   if (is("gdb")) add_symfile(name, code, size);
+  if (is("lines")) dump_lines(code);
   if (is("jitdump")) {
     dump(0, (uint64_t[]){(uintptr_t)code, (uintptr_t)code, size, 0}, 4, strlen(name) + 1 + size);
     fwrite(name, strlen(name) + 1, 1, file);

@@ -8,7 +8,10 @@
  *   call:SLOT        each:N calls the first N slots, and thread:SLOT calls from a new thread
  *   patch:SLOT       rewrites the first instruction, and announces nothing
  *   move:FROM:TO     copies the code; copy:FROM:TO does so without announcing it
- *   remap            unmaps every slot, and puts functions with no names in the first eight
+ *   inside:SLOT      calls it, and takes the next step from within that call
+ *   shift:SLOT       other code, with no name, whose first instruction lies across the slot's start
+ *   remap            unmaps every slot, and puts functions with no names in the first eight;
+ *                    overmap does so with mmap alone
  *   data:NAME        announces bytes that are not code, and prints their sum at the end
  *   raw:TEXT         pause calls paused(), and exec runs the rest of the line as a new program
  *
@@ -92,6 +95,21 @@ static void *call(void *slot) {
   return NULL;
 }
 
+static char **next;
+static void step(const char *text);
+
+static IN_REGISTERS int take_next_step(int x) {
+  step(*next++);
+  return x;
+}
+
+static void shift(int slot) {
+  unlock();
+  emit_function(writable[slot] - 1, 1, 7);
+  lock(slot);
+  printf("result %d\n", ((generated *)(slots[slot] - 1))(++calls, callee));
+}
+
 static void step(const char *text) {
   const char *first = strchr(text, ':'), *second = first ? strchr(first + 1, ':') : NULL;
   intptr_t n = first ? strtol(first + 1, NULL, 10) : 0;
@@ -105,8 +123,11 @@ static void step(const char *text) {
   if (IS("thread:") && !pthread_create(&thread, NULL, call, (void *)n)) pthread_join(thread, NULL);
   if (IS("patch:")) unlock(), emit_bump(writable[n], about[n].bump ^= 1), lock(n);
   if ((IS("move:") || IS("copy:")) && second) copy(n, strtol(second + 1, NULL, 10), IS("move:"));
-  if (IS("remap")) munmap(slots, AREA), map_slots();
-  for (int i = 0; IS("remap") && i < 8; i++) emit(i, "");
+  if (IS("inside:")) printf("result %d\n", ((generated *)slots[n])(++calls, take_next_step));
+  if (IS("shift:")) shift(n);
+  if (IS("remap")) munmap(slots, AREA);
+  if (IS("remap") || IS("overmap")) map_slots();
+  for (int i = 0; (IS("remap") || IS("overmap")) && i < 8; i++) emit(i, "");
   if (IS("data:")) announce(text + 5, data, sizeof data);
   if (IS("raw:")) announce_raw(text + 4);
   if (IS("pause")) paused();
@@ -118,13 +139,13 @@ int main(int count, char **arguments) {
   memory = arguments[2];
   map_slots();
   feed_open(arguments[1]);
-  for (int i = 3; i < count; i++) {
-    if (strcmp(arguments[i], "exec") == 0) {
+  for (next = arguments + 3; *next;) {
+    if (strcmp(*next, "exec") == 0) {
       fflush(NULL);
-      arguments[i] = arguments[0];
-      execv(arguments[0], arguments + i);
+      *next = arguments[0];
+      execv(arguments[0], next);
     }
-    step(arguments[i]);
+    step(*next++);
     tick();
   }
   int sum = 0;

@@ -1,0 +1,96 @@
+"""Loading names, looking them up, and a run under jitbreak beside gdb's own pending `break`."""
+
+import bisect
+import random
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from rig import named
+
+from gdbext._native import FunctionTable
+
+from . import Row
+
+LINES = 1_000_000
+FUNCTIONS = 10_000
+ARMED = 1_000
+LOOKUPS = 100_000
+STRIDE = 0x100
+
+
+def processor_time(action: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.process_time()
+        action()
+        return time.process_time() - start
+
+    return min(once() for _ in range(3))
+
+
+def perf_map(lines: int) -> bytes:
+    """As engines write them: rising addresses, with one function in ten put in an earlier place."""
+    chance = random.Random(6)
+    slots = (chance.randrange(i + 1) if i % 10 == 9 else i for i in range(lines))
+    return b"".join(
+        b"%x c0 JS:*function%d /src/module.js:%d:15\n" % ((1 << 44) + slot * STRIDE, i, i)
+        for i, slot in enumerate(slots)
+    )
+
+
+def load(text: bytes) -> FunctionTable:
+    table = FunctionTable()
+    table.write(1, 0, text)
+    return table
+
+
+def load_in_python(text: bytes) -> Callable[[int], object]:
+    entries = {}
+    for line in text.decode().splitlines():
+        start, size, name = line.split(" ", 2)
+        entries[int(start, 16)] = int(size, 16), name
+    starts = sorted(entries)
+    return lambda address: entries[starts[bisect.bisect_right(starts, address) - 1]]
+
+
+def look_up(at: Callable[[int], object], lines: int) -> float:
+    chance = random.Random(7)
+    addresses = [(1 << 44) + chance.randrange(lines * STRIDE) for _ in range(LOOKUPS)]
+    return processor_time(lambda: [at(address) for address in addresses]) / LOOKUPS
+
+
+def table_rows() -> Iterator[Row]:
+    large, tenth = perf_map(LINES), perf_map(LINES // 10)
+    work, ours = f"Load a perf map of {LINES:,} lines", processor_time(lambda: load(large))
+    yield Row(work, ours, 10 * processor_time(lambda: load(tenth)), "10 x a tenth", within=1.5)
+    yield Row(work, ours, processor_time(lambda: load_in_python(large)), "dict and sort", 2)
+    work, ours = f"Look up one of {LINES:,}", look_up(load(large).at, LINES)
+    # A thousand times the entries is twice the depth, and out of the cache.
+    yield Row(work, ours, look_up(load(perf_map(1000)).at, 1000), "one of 1,000", within=10)
+    yield Row(work, ours, look_up(load_in_python(large), LINES), "bisect")
+
+
+def run_to_last(scratch: Path, feed: str, count: int, command: str) -> float:
+    """gdb's processor time, from main to the stop in the last of `count` functions."""
+    with named.session("live", scratch, f"{feed} rwx many:{count} call:{count - 1}") as gdb:
+        gdb.run("python import time; start = time.process_time()")
+        gdb.run("set breakpoint pending on")
+        gdb.run(command.format(f"f{count - 1}()"))
+        gdb.run("continue", timeout=3600)
+        seconds = float(gdb.run("python print(time.process_time() - start)"))
+        if gdb.integer("((char *) $pc - (char *) slots)") // named.SLOT_SIZE != count - 1:
+            raise RuntimeError(f"{command} did not stop in the last function")
+    return seconds
+
+
+def run(scratch: Path) -> Iterator[Row]:
+    yield from table_rows()
+    gdbs = run_to_last(scratch, "gdb", FUNCTIONS, "break '{}'")
+    for feed, title in ("write", "perf map"), ("jitdump", "jitdump"), ("gdb", "JIT interface"):
+        work = f"jitbreak NAME, {FUNCTIONS:,} functions, {title}"
+        ours = run_to_last(scratch, feed, FUNCTIONS, "jitbreak {}")
+        tenth = run_to_last(scratch, feed, FUNCTIONS // 10, "jitbreak {}")
+        yield Row(work, ours, 10 * tenth, "10 x a tenth", within=1.5)
+        yield Row(work, ours, gdbs, "pending break", at_least=2)
+    floor = run_to_last(scratch, "gdb", FUNCTIONS, "break callee if calls")
+    yield Row(work, ours, floor, "gdb, no name wanted")
