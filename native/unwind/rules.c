@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-enum { WORD = sizeof(uint64_t), MAX_BLOCK_WORDS = REGISTER_LIMIT + 1 };
+enum { WORD = sizeof(uint64_t), MAX_BLOCK_WORDS = REGISTER_LIMIT + 1, SETS_TOGETHER = 32 };
 
 static size_t slot_of(const struct rule_pool *pool, const uint64_t *block, size_t words) {
   uint64_t hash = words;
@@ -32,18 +32,40 @@ static bool grow_slots(struct rule_pool *pool) {
   return true;
 }
 
+static bool resize(struct rule_pool *pool, size_t count) {
+  if (count >> RULE_ID_BITS || !reserve_tightly(&pool->words, count)) return false;
+  pool->words.count = count;
+  return true;
+}
+
+/* Each list of saves in a prologue extends the one before, and shares its words. Sets are kept
+ * together so that they do not come between. */
+static size_t make_room(struct rule_pool *pool, const uint64_t *block, size_t words, bool is_set) {
+  size_t end = pool->words.count, tail = end - pool->last;
+  if (!is_set) {
+    if (!tail || tail > words || memcmp(pool->words.items + pool->last, block, tail * WORD) != 0)
+      pool->last = end;
+    return resize(pool, pool->last + words) ? pool->last : 0;
+  }
+  if (pool->next_set == pool->sets_end) {
+    if (!resize(pool, end + SETS_TOGETHER * words)) return 0;
+    pool->next_set = end;
+    pool->last = pool->sets_end = pool->words.count;
+  }
+  return (pool->next_set += words) - words;
+}
+
 /* The id of a block of whole words, or RULE_ID_NONE if there is no room. */
-static uint32_t intern(struct rule_pool *pool, const void *bytes, size_t size) {
+static uint32_t intern(struct rule_pool *pool, const void *bytes, size_t size, bool is_set) {
   uint64_t block[MAX_BLOCK_WORDS];
-  size_t words = size / WORD, id = pool->words.count;
+  size_t words = size / WORD;
   memcpy(block, bytes, size);
   if (4 * pool->used >= 3 * pool->slot_count && !grow_slots(pool)) return RULE_ID_NONE;
   uint32_t *slot = &pool->slots[slot_of(pool, block, words)];
   if (*slot) return *slot >> 8;
-  if ((id + words) >> RULE_ID_BITS || !vector_reserve(&pool->words, id + words))
-    return RULE_ID_NONE;
+  size_t id = make_room(pool, block, words, is_set);
+  if (!id) return RULE_ID_NONE;
   memcpy(pool->words.items + id, block, size);
-  pool->words.count += words;
   pool->used++;
   *slot = id << 8 | words;
   return id;
@@ -52,7 +74,7 @@ static uint32_t intern(struct rule_pool *pool, const void *bytes, size_t size) {
 bool rule_pool_init(struct rule_pool *pool) {
   *pool = (struct rule_pool){0};
   struct rule_set full = {.refusal = REFUSED_FULL};
-  return vector_push(&pool->words, 0) && intern(pool, &full, sizeof full) == RULE_ID_FULL;
+  return vector_push(&pool->words, 0) && intern(pool, &full, sizeof full, true) == RULE_ID_FULL;
 }
 
 void rule_pool_deinit(struct rule_pool *pool) {
@@ -65,7 +87,7 @@ size_t rule_pool_bytes(const struct rule_pool *pool) {
 }
 
 static rule_id add_set(struct rule_pool *pool, struct rule_set set) {
-  rule_id id = intern(pool, &set, sizeof set);
+  rule_id id = intern(pool, &set, sizeof set, true);
   return id ? id : RULE_ID_FULL;
 }
 
@@ -88,12 +110,13 @@ rule_id rule_pool_add(struct rule_pool *pool, const struct arch *arch,
   struct rule saves[MAX_BLOCK_WORDS];
   saves[0] = draft->ra;
   struct rule_set set = {.cfa = draft->cfa, .save_count = 1, .flags = draft->flags};
-  for (unsigned number = 0; number < arch->register_count; number++) {
+  for (unsigned i = 0; i < arch->register_count; i++) {
+    unsigned number = (arch->fp + i) % arch->register_count; /* It is the first to be saved. */
     if (draft->registers[number].kind == RULE_DEFAULT) continue;
     saves[set.save_count] = draft->registers[number];
     saves[set.save_count++].target = number;
   }
-  set.saves = intern(pool, saves, set.save_count * sizeof *saves);
+  set.saves = intern(pool, saves, set.save_count * sizeof *saves, false);
   return set.saves ? add_set(pool, set) : RULE_ID_FULL;
 }
 
@@ -115,7 +138,7 @@ struct rule rule_pool_expression(struct rule_pool *pool, enum rule_kind kind, co
                                  size_t size) {
   uint8_t block[EXPRESSION_MAX_SIZE + 1] = {size};
   memcpy(block + 1, code, size);
-  uint32_t id = intern(pool, block, (size / WORD + 1) * WORD);
+  uint32_t id = intern(pool, block, (size / WORD + 1) * WORD, false);
   return id ? (struct rule){.kind = kind, .offset = (int32_t)id} : rule_refused(REFUSED_FULL);
 }
 

@@ -58,11 +58,25 @@ struct rule_set {
 typedef uint32_t rule_id;
 enum { RULE_ID_BITS = 20, RULE_ID_NONE = 0, RULE_ID_FULL = 1 };
 
+/* As vector_reserve, but it grows by little, so that tables stay smaller than their sections. */
+#define reserve_tightly(v, wanted)                                                                 \
+  grow_tightly(&(v)->items, &(v)->capacity, wanted, sizeof *(v)->items)
+
+static inline bool grow_tightly(void *items, size_t *capacity, size_t wanted, size_t item_size) {
+  size_t grown = 0;
+  if (wanted <= *capacity) return true;
+  if (!vector_grow(items, &grown, wanted + wanted / 32 + 32, item_size)) return false;
+  *capacity = grown;
+  return true;
+}
+
 /* Holds each distinct block once. Adding to it moves its contents, but ids stay. */
 struct rule_pool {
   VECTOR(uint64_t) words;
   uint32_t *slots; /* A hash table of id << 8 | size in words. */
   size_t slot_count, used;
+  size_t last;               /* Where the block that ends `words` starts. */
+  size_t next_set, sets_end; /* Room that is kept for sets. */
 };
 
 bool rule_pool_init(struct rule_pool *pool);

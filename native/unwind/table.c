@@ -70,16 +70,6 @@ void rule_table_deinit(struct rule_table *table) {
   vector_deinit(&table->rows);
 }
 
-/* Grows by little, so that a whole table stays smaller than its section. */
-static bool reserve_rows(struct rule_table *table, size_t more) {
-  size_t wanted = table->rows.count + more;
-  if (wanted <= table->rows.capacity) return true;
-  wanted += wanted / 32;
-  uint32_t *rows = wanted <= UINT32_MAX ? reallocarray(table->rows.items, wanted, sizeof *rows) : 0;
-  if (rows) table->rows.items = rows, table->rows.capacity = wanted;
-  return rows;
-}
-
 /* Paints each address with its rules, the weakest source first, and keeps a row for each change.
  * That settles overlaps and merges equal neighbours. */
 static bool add_page(struct rule_table *table, struct rule_pool *pool, uint64_t start, size_t size,
@@ -97,7 +87,10 @@ static bool add_page(struct rule_table *table, struct rule_pool *pool, uint64_t 
     last = cells[offset];
     cells[page.count++] = offset << RULE_ID_BITS | last;
   }
-  if (!reserve_rows(table, page.count) || !vector_push(&table->pages, page)) return false;
+  size_t wanted = table->rows.count + page.count;
+  if (wanted > UINT32_MAX || !reserve_tightly(&table->rows, wanted) ||
+      !vector_push(&table->pages, page))
+    return false;
   if (page.count) memcpy(table->rows.items + page.first, cells, page.count * sizeof *cells);
   table->rows.count += page.count;
   struct table_page *pages = table->pages.items;
