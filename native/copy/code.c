@@ -158,6 +158,19 @@ static bool adopt_orphans(struct function *function) {
   return enough;
 }
 
+/* The call that a failed check of the stack's canary makes does not return. */
+static void end_failed_checks(struct function *function) {
+  struct insn *first = function->insns.items, *end = first + function->insns.count;
+  for (struct insn *check = first; check + 2 < end; check++) {
+    bool reads_canary = check->load.thread_local && check->load.base == REGISTER_NONE &&
+                        (check->load.displacement == 0x28 || check->load.displacement == 0x14);
+    if (!reads_canary || check[1].flow != FLOW_BRANCH) continue;
+    struct insn *ways[] = {check + 2, (struct insn *)function_insn(function, check[1].target)};
+    for (unsigned i = 0; i < COUNT_OF(ways); i++)
+      if (ways[i] && ways[i]->flow == FLOW_CALL) ways[i]->flow = FLOW_TRAP;
+  }
+}
+
 static bool decode_function(struct code *code, struct function *function) {
   size_t size = function->end - function->start;
   uint8_t *bytes = malloc(size);
@@ -170,6 +183,7 @@ static bool decode_function(struct code *code, struct function *function) {
   }
   free(bytes);
   if (!decoded) return false;
+  end_failed_checks(function);
 
   for (size_t i = 0; i < function->insns.count; i++) {
     const struct insn *insn = &function->insns.items[i];

@@ -37,7 +37,7 @@ unsigned origin_follow(struct history *history, const struct write *write, uint6
   const struct function *function = code_function(&history->code, write->at.pc);
   const struct insn *store = function ? function_insn(function, write->at.pc) : NULL;
   const struct insn *head;
-  return store && function_loop(function, store, &head) ? PROSPECT_ALTERED : 0;
+  return store && function_loop(function, store, &head) ? PROSPECT_MERGED | PROSPECT_ALTERED : 0;
 }
 
 /* Appended, so that patterns are found in their order. */

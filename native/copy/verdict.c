@@ -1,7 +1,7 @@
 #include "copy/verdict.h"
 
 /* So much agreement between the neighbours of source and destination is not chance. */
-enum { SURE_ADJACENT = 16, SURE_DIFFERENT_VALUES = 6, WORD = 8 };
+enum { SURE_ADJACENT = 16, SURE_DIFFERENT_VALUES = 6, WORD = 8, OTHER_CELLS = 4 };
 
 struct trial {
   struct history *history;
@@ -83,6 +83,28 @@ static enum status moved_alike(const struct trial *trial, uint64_t offset, bool 
   return STATUS_OK;
 }
 
+/* A loop that copies records may find one of a single byte. Then the records beside it, moved by
+ * the same store, show what the loop does. */
+static enum status moves_other_runs(const struct trial *trial, bool up, bool *run) {
+  const struct write *write = trial->hop->write;
+  struct moment floor = moment_ending(write->at.event - 1);
+  uint64_t distance = 0;
+  for (int64_t i = 1; i <= OTHER_CELLS && !*run; i++) {
+    struct range cell = range_part(trial->trail->range, up ? i : -i, 1);
+    uint64_t offset = cell.cells.first.offset;
+    struct finding finding;
+    TRY(history_last_write(trial->history, cell, up ? &trial->trail->before : &write->at,
+                           up ? &write->at : &floor, &finding));
+    if (!finding.write || finding.write->stack != write->stack) break;
+    const struct origin *origin;
+    TRY(origin_of(trial->history, finding.write, offset, 0, &origin));
+    if (origin->kind != ORIGIN_LOADED) break;
+    *run = origin->source - origin->offset == distance;
+    distance = origin->source - origin->offset;
+  }
+  return STATUS_OK;
+}
+
 /* One wide move of bytes that were stored in smaller pieces, and all meant, is a copy of those. */
 static enum status was_assembled(const struct trial *trial, bool *assembled) {
   const struct origin *origin = trial->hop->origin;
@@ -128,6 +150,9 @@ static enum status is_run(const struct trial *trial, bool *run) {
       if (!*run) TRY(moved_alike(trial, edges[up], later, false, &near));
       if (near) TRY(moved_alike(trial, edges[up] + (up ? WORD : -WORD), later, false, run));
     }
+  bool lone_byte =
+      trail->size == 1 && origin->load_end - origin->load_start == 1 && !origin->altered;
+  for (int up = 0; up < 2 && lone_byte && !*run; up++) TRY(moves_other_runs(trial, up, run));
   if (!*run && origin->size > 1) TRY(was_assembled(trial, run));
   return STATUS_OK;
 }
