@@ -102,6 +102,21 @@ static bool leaves_junk(const struct trail *trail, const struct hop *hop) {
   return !next || next != trail->context[MARGIN + trail->size];
 }
 
+/* The last instruction has no neighbour to show that its emitter had finished. But a whole field
+ * that is stored in a loop of its own is being fixed up with others. */
+static bool is_final_fixup(struct history *history, const struct trail *trail,
+                           const struct write *emitter, const struct write *write) {
+  static const uint8_t blank[4];
+  if (write->size == 1 || memcmp(trail->context + MARGIN + trail->size, blank, sizeof blank) != 0)
+    return false;
+  uint64_t pc = write->stack->pcs[stack_divergence(write->stack, emitter->stack)];
+  uint64_t emitter_pc = emitter->stack->pcs[stack_divergence(emitter->stack, write->stack)];
+  const struct function *function = code_function(&history->code, pc);
+  const struct insn *insn = function ? function_insn(function, pc) : NULL, *head;
+  const struct insn *tail = insn ? function_loop(function, insn, &head) : NULL;
+  return tail && (emitter_pc < head->address || emitter_pc > tail->address);
+}
+
 enum status patches_drop_emission(struct history *history, struct trail *trail, size_t stage_start,
                                   const struct hop *emitter) {
   byte_set written = stored_by(trail, emitter);
@@ -127,7 +142,7 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
                     !write_keeps_operation(history, hop->write, hop_offset(hop), trail->size);
     if (!finishes) continue;
     TRY(neighbour_begun(history, trail, emitter, moved ? &trail->before : &hop->write->at, &begun));
-    if (begun) break;
+    if (begun || is_final_fixup(history, trail, emitter->write, hop->write)) break;
     written |= stored;
     if (!runs_past_end(trail, hop)) settled |= stored;
     previous = hop->write->stack;

@@ -142,13 +142,16 @@ static enum status is_run(const struct trial *trial, bool *run) {
            holds_as_stage_ends(trial, at, origin_byte(origin, at)) && !origin->from_stack;
 
   /* Two fields of an IR can lie as their bytes do in the code. So one neighbour will do only if a
-   * loop moved it; else a second, a word further on, must bear it out. */
+   * loop moved it; else a second must bear it out: a word further on, or the instruction's last. */
+  const uint64_t last = trial->offset + trail->size - 1;
   for (int later = 0; later < 2; later++)
     for (int up = 0; up < 2 && !*run; up++) {
       TRY(moved_alike(trial, edges[up], later, true, run));
       bool near = false;
       if (!*run) TRY(moved_alike(trial, edges[up], later, false, &near));
       if (near) TRY(moved_alike(trial, edges[up] + (up ? WORD : -WORD), later, false, run));
+      if (near && up && !*run && trail->size > 2 && edges[up] <= last)
+        TRY(moved_alike(trial, last, later, false, run));
     }
   bool lone_byte =
       trail->size == 1 && origin->load_end - origin->load_start == 1 && !origin->altered;

@@ -44,11 +44,13 @@ class SimdSite(StoreSite):
     """PCRE2 builds vector instructions in a local array, which sljit_emit_op_custom copies.
 
     The log sees only that copy, so it tells which call filled the array but not by which store.
+    Where the copy is inlined the array may be optimised away, and the logged store is the emitter.
     """
 
     def matches(self, stack, base):
         pcs = [int(frame["pc"], 16) - base for frame in stack]
-        return stack[0]["file"].endswith("pcre2_jit_simd_inc.h") and in_order(self.pcs[-4:], pcs)
+        filled = stack[0]["file"].endswith("pcre2_jit_simd_inc.h") and in_order(self.pcs[-4:], pcs)
+        return filled or super().matches(stack, base)
 
 
 @dataclass(frozen=True)
