@@ -4,8 +4,8 @@
 
 #include "history/survey_plan.h"
 
-/* A survey costs about as much as this many searches. */
-enum { FEW = 3 };
+/* If a survey fails more trails than this, they are given a second one. */
+enum { MAX_STUCK = 32 };
 
 struct waiter {
   struct want want; /* First, so that a pointer to it is one to the whole. */
@@ -25,7 +25,7 @@ static struct trail *trail_of(const struct want *want) {
 
 static enum status note_want(void *context, const struct range *range, const struct moment *cursor,
                              const struct moment *before) {
-  *(struct want *)context = (struct want){*range, *cursor, *before};
+  *(struct want *)context = (struct want){*range, *cursor, *before, .surveys = 0};
   return STATUS_DEFERRED;
 }
 
@@ -58,26 +58,46 @@ static int by_trail(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-/* Drops the trails that can be finished. Counts those that got past their first byte's last store,
- * or at least to another question. */
-static enum status retry(struct rounds *rounds, size_t *answered, size_t *moved) {
-  struct history *history = rounds->survey->history;
+/* Takes a trail as far as it goes on what is remembered. */
+static enum status retry(struct rounds *rounds, struct want *want) {
+  struct want old = *want;
+  if (target_cancelled(rounds->survey->history->timeline.target)) return STATUS_INTERRUPTED;
+  enum status status = STATUS_OK;
+  while (status == STATUS_OK && trail_of(want)->outcome == OUTCOME_NONE)
+    status = try_stage(rounds, want);
+  if (status != STATUS_DEFERRED) return status;
+  if (same_want(want, &old)) want->surveys = old.surveys;
+  return STATUS_OK;
+}
+
+/* Retries all, searches for those that surveys do not help, and drops those that are finished.
+ * Counts those that have stopped asking about the same bytes. */
+static enum status settle(struct rounds *rounds, size_t *answered) {
   qsort(rounds->waiting, rounds->count, sizeof(struct want *), by_trail);
-  size_t kept = 0;
-  *answered = *moved = 0;
+  size_t kept = 0, stuck = 0;
+  *answered = 0;
   for (size_t i = 0; i < rounds->count; i++) {
     struct want *want = rounds->waiting[i];
-    struct trail *trail = trail_of(want);
-    struct waiter old = {*want, trail};
-    if (target_cancelled(history->timeline.target)) return STATUS_INTERRUPTED;
-    enum status status = STATUS_OK;
-    while (status == STATUS_OK && trail->outcome == OUTCOME_NONE) status = try_stage(rounds, want);
-    if (status == STATUS_DEFERRED)
-      rounds->waiting[kept++] = want;
-    else
-      TRY(status);
-    *answered += status == STATUS_OK || want->range.address != old.want.range.address;
-    *moved += status == STATUS_OK || !same_want(want, &old.want);
+    uint64_t address = want->range.address;
+    TRY(retry(rounds, want));
+    bool finished = trail_of(want)->outcome != OUTCOME_NONE;
+    *answered += finished || want->range.address != address;
+    stuck += !finished && want->surveys;
+    if (!finished) rounds->waiting[kept++] = want;
+  }
+  rounds->count = kept;
+  kept = 0;
+  for (size_t i = 0; i < rounds->count; i++) {
+    struct want *want = rounds->waiting[i];
+    if (want->surveys > (stuck > MAX_STUCK)) {
+      TRY(retry(rounds, want)); /* A neighbour's search may have answered it. */
+      if (trail_of(want)->outcome == OUTCOME_NONE && want->surveys) {
+        TRY(trail_advance(rounds->survey->history, trail_of(want)));
+        want->surveys = 0;
+        TRY(retry(rounds, want));
+      }
+    }
+    if (trail_of(want)->outcome == OUTCOME_NONE) rounds->waiting[kept++] = want;
   }
   rounds->count = kept;
   return STATUS_OK;
@@ -86,30 +106,17 @@ static enum status retry(struct rounds *rounds, size_t *answered, size_t *moved)
 static enum status run_rounds(struct rounds *rounds) {
   /* Most code is written upwards, and the rest downwards. */
   static const unsigned eighths[] = {0, 8, 4, 2, 6, 1, 7, 3, 5};
-  struct history *history = rounds->survey->history;
-  size_t answered, moved, alone = 0, backoff = 1;
-  unsigned tries = 0;
-  TRY(retry(rounds, &answered, &moved));
-  while (rounds->count) {
-    size_t taken = 0;
-    if (alone || rounds->count <= FEW) {
-      for (size_t i = 0; i < rounds->count && i < (alone ? alone : 1); i++)
-        TRY(trail_advance(history, trail_of(rounds->waiting[i])));
-    } else {
-      TRY(survey_wants(rounds->survey, rounds->waiting, rounds->count,
-                       eighths[tries % COUNT_OF(eighths)], &taken));
-    }
-    bool surveyed = !alone && rounds->count > FEW;
-    TRY(retry(rounds, &answered, &moved));
-    tries = 2 * answered >= taken && surveyed ? 0 : tries + 1;
-    /* Where surveys do not help, they must not cost more than the searches that do. */
-    alone = surveyed && moved < FEW && tries > 1 ? backoff : 0;
-    if (alone) backoff *= 2;
+  size_t answered, taken;
+  TRY(settle(rounds, &answered));
+  for (unsigned tries = 0; rounds->count; tries = 2 * answered >= taken ? 0 : tries + 1) {
+    TRY(survey_wants(rounds->survey, rounds->waiting, rounds->count,
+                     eighths[tries % COUNT_OF(eighths)], &taken));
+    TRY(settle(rounds, &answered));
   }
   return STATUS_OK;
 }
 
-enum status blame(struct survey *survey, struct trail *trails, size_t count) {
+static enum status together(struct survey *survey, struct trail *trails, size_t count) {
   struct waiter *waiters = calloc(count + 1, sizeof *waiters);
   struct rounds rounds = {survey, calloc(count + 1, sizeof(struct want *)), count, {0}};
   enum status status = waiters && rounds.waiting ? STATUS_OK : STATUS_NO_MEMORY;
@@ -118,10 +125,20 @@ enum status blame(struct survey *survey, struct trail *trails, size_t count) {
     rounds.waiting[i] = &waiters[i].want;
   }
   if (status == STATUS_OK) status = run_rounds(&rounds);
-  for (size_t i = 0; i < count; i++)
-    if (trails[i].outcome == OUTCOME_NONE) trail_fail(survey->history, &trails[i], status);
   vector_deinit(&rounds.hops);
   free(rounds.waiting);
   free(waiters);
+  return status;
+}
+
+enum status blame(struct survey *survey, struct trail *trails, size_t count) {
+  struct history *history = survey->history;
+  enum status status = STATUS_OK;
+  if (history->timeline.target->slow_backward) status = together(survey, trails, count);
+  for (size_t i = 0; i < count; i++) {
+    if (trails[i].outcome != OUTCOME_NONE) continue;
+    status = status == STATUS_OK ? memtrace(history, &trails[i])
+                                 : trail_fail(history, &trails[i], status);
+  }
   return status;
 }

@@ -3,7 +3,7 @@
 import gdb
 
 from .. import UserError
-from .base import Command, Options, write_json
+from .base import Command, Options
 
 
 class Jitblame(Command):
@@ -29,7 +29,7 @@ class Jitblame(Command):
     def run(self, options: Options, argument: str) -> None:
         from pathlib import Path
 
-        from ..report import blame_html, blame_text
+        from ..report import blame, blame_html, blame_text
         from ..report.escape import printable
         from ..session import style
         from ..session.search import blaming
@@ -43,10 +43,12 @@ class Jitblame(Command):
         if page:
             page.write_text(blame_html.render(result), encoding="utf-8")
         if json:
-            write_json(result)
+            with gdb.with_parameter("width", None), gdb.with_parameter("height", None):
+                for piece in blame.json_pieces(result):
+                    gdb.write(piece)
         elif page:
-            lines = [f"Wrote {page}.", *(f"warning: {each}" for each in result["warnings"])]
-            gdb.write("".join(f"{printable(line)}\n" for line in lines))
+            for line in (printable(f"Wrote {page}."), *blame.notes(result)):
+                gdb.write(f"{line}\n")
         else:
             for line in blame_text.render(result, style.width(), style.current(self.from_tty)):
                 gdb.write(f"{line}\n")

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .blame import Result, disassembly, extent, without_emitter
+from .blame import Result, disassembly, extent, notes, without_emitter
 from .escape import printable
 from .stacks import Folding, Frame, format_frames, frame_name, stacks_of
 
@@ -96,7 +96,7 @@ def render(result: Result) -> str:
     data = {
         "title": title,
         "summary": f"{result['start']} to {result['end']} · {extent(result)}",
-        "warnings": [printable(warning) for warning in result.get("warnings", ())],
+        "warnings": notes(result),
         "instructions": instructions,
         "stacks": tables.stacks,
         "frames": tables.frames(),

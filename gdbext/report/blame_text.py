@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from .blame import Instruction, Result, disassembly, extent, without_emitter
+from .blame import Instruction, Result, disassembly, extent, notes, without_emitter
 from .escape import printable
 from .stacks import Folding, Stack, Style, format_frames, stacks_of
 
@@ -74,5 +74,4 @@ def render(result: Result, width: int | None, style: Style) -> Iterator[str]:
                 count = sum(1 for _ in repeats)
                 times = f" ({count} times)" if count > 1 else ""
                 yield " " * patch_indent + style("metadata", PATCHED) + patch + times
-    for warning in result.get("warnings", ()):
-        yield f"warning: {printable(warning)}"
+    yield from notes(result)

@@ -150,6 +150,7 @@ enum status pass_note(struct pass *pass, struct plot *plot, const struct store *
   pass_reaches(pass, plot, store, &written);
   TRY(history_new_write(pass->history, &store->before, &store->insn, WRITE_STORE, written, &write));
   pass_stamp(pass, &write->at);
+  write->masked = store->insn.store.masked;
   struct bounds part = plot_overlap(plot, write->offset, write->size);
   memcpy(write_before(write) + MARGIN +
              (plot->range.cells.first.offset + part.start - write->offset),

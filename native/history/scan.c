@@ -83,7 +83,6 @@ static enum status note_access(struct scan *scan) {
   TRY(pass_note(&scan->pass, plot, &store));
   struct write *write = plot->span.writes.items[plot->span.writes.count - 1];
   write->at.lead = scan->lead;
-  write->masked = store.insn.store.masked;
   uint64_t first = is_watched(scan, store.address) ? store.address : store.address + store.size - 1;
   if (is_watched(scan, first) && !write->masked)
     scan->lead = (struct lead){first, here->event, here->ticks};

@@ -24,7 +24,9 @@ struct run {
   struct frontier frontier;
   uint8_t *scratch; /* As long as the longest plot. */
   unsigned stops, stops_between_checks;
-  bool incomplete; /* Run again from `base`, it would learn more. */
+  bool quiet;              /* No store has been noted since the last check. */
+  struct moment all_known; /* From when on every late site had its breakpoint, if there is one. */
+  bool incomplete;         /* Run again from `base`, it would learn more. */
 
   /* The last moment at which memory bore the noted stores out. */
   struct moment base;
@@ -76,6 +78,7 @@ static enum status find_origins(struct run *run, struct plot *plot, const struct
   struct hindsight hindsight = {sites, history, write, .may_probe = false};
   struct rewinder rewinder = sites_rewinder(&hindsight);
   unsigned news = sites->news;
+  run->quiet = false;
   struct bounds part = plot_overlap(plot, write->offset, write->size);
   const struct site *site = sites_find(sites, write->at.pc);
   bool may_copy = site && !site->computes;
@@ -92,7 +95,7 @@ static enum status find_origins(struct run *run, struct plot *plot, const struct
   if (site) sites_find(sites, write->at.pc)->computes |= origin && origin->kind == ORIGIN_COMPUTED;
   if (sites->news != news) {
     run->incomplete = true;
-    sites_arm(sites, run->pass, true);
+    sites_arm(sites, run->pass, false);
   }
   return STATUS_OK;
 }
@@ -149,6 +152,7 @@ static enum status note_store(struct run *run, struct plot *plot, const struct s
   struct write *write;
   TRY(history_new_write(pass->history, &store->before, &store->insn, WRITE_STORE, written, &write));
   pass_stamp(pass, &write->at);
+  write->masked = store->insn.store.masked;
   *suspect = differs(plot, part, write_before(write) + MARGIN + skipped);
   bool made = false;
   enum status status = *suspect ? STATUS_OK : origin_ask_patterns(pass->history, write);
@@ -179,7 +183,8 @@ static enum status note_access(struct run *run) {
     run->stops = run->stops_between_checks;
     return STATUS_OK;
   }
-  sites_arm(sites, pass, true);
+  if (sites->news != news) run->all_known = timeline_now(&pass->history->timeline);
+  sites_arm(sites, pass, false);
   TRY(pass_note(pass, plot, &store));
   move_frontier(run, (struct bounds){store.address, store.address + store.size});
   return find_origins(run, plot, &store);
@@ -212,7 +217,13 @@ static enum status go_to_base(struct run *run) {
   for (size_t i = 0; i < pass->plot_count; i++)
     plot_rewind(pass->history, &pass->plots[i], pass->plots[i].confirmed);
   sites_rewind(&run->survey->sites, run->base.step);
-  sites_arm(&run->survey->sites, pass, true);
+  run->all_known = (struct moment){0};
+  for (size_t i = 0; i < run->survey->sites.all.count; i++) {
+    struct site *site = &run->survey->sites.all.items[i];
+    site->late &= run->base.step > 0;
+    if (site->late) run->all_known = run->base;
+  }
+  sites_arm(&run->survey->sites, pass, false);
   run->frontier = run->base_frontier;
   memset(run->frontier.words, 0, sizeof run->frontier.words);
   watch_words(run, run->base_frontier.words);
@@ -224,7 +235,8 @@ static enum status go_to_base(struct run *run) {
 static enum status set_base(struct run *run) {
   struct pass *pass = run->pass;
   struct timeline *timeline = &pass->history->timeline;
-  sites_tidy(&run->survey->sites, pass);
+  sites_tidy(&run->survey->sites, pass, run->quiet);
+  run->quiet = true;
   /* To put two checkpoints of one tick in order, rr single-steps from one to the other. */
   if (stop_order(&timeline->here, &run->base) != LATER ||
       stop_order(&timeline->here, &pass->to) != EARLIER)
@@ -318,23 +330,21 @@ static enum status note_all(struct run *run, const struct write *seed) {
   return STATUS_OK;
 }
 
-/* Every word of the plots, or a few from all over them. */
+/* Every word of the plots, or none. */
 static enum status choose_words(struct survey *survey, const struct pass *pass, word_list *words) {
   const struct history *history = survey->history;
   const unsigned word = history->code.arch->word_size;
-  for (const struct plot *plot = pass->plots; plot < pass->plots + pass->plot_count; plot++)
+  for (size_t i = 0; i < pass->plot_count && survey->audit != AUDIT_NONE; i++) {
+    const struct plot *plot = &pass->plots[i];
     for (uint64_t at = 0; at < plot->range.cells.size; at++)
       if (!at || !((plot->views.addresses[0] + at) % word))
         TRY(words_add(words, history, plot, at));
+  }
   double seconds = timeline_seconds(&history->timeline, pass->from.event, pass->to.event);
-  if (survey->audit == AUDIT_ALL || words->count <= FRONTIER_WORDS ||
-      (survey->audit == AUDIT_IF_QUICK &&
-       seconds * (double)words->count <= QUICK_AUDIT_SECONDS * MAX_WATCHES))
-    return STATUS_OK;
-  survey->unaudited = true;
-  for (size_t i = 0; i < FRONTIER_WORDS; i++)
-    words->items[i] = words->items[words->count * (i + 1) / (FRONTIER_WORDS + 1)];
-  words->count = FRONTIER_WORDS;
+  if (survey->audit == AUDIT_IF_QUICK &&
+      seconds * (double)words->count > QUICK_AUDIT_SECONDS * MAX_WATCHES)
+    words->count = 0;
+  survey->unaudited |= !words->count;
   return STATUS_OK;
 }
 
@@ -346,18 +356,21 @@ static enum status note_and_audit(struct run *run, const struct write *seed, wor
   TRY(pass_begin(pass));
   for (size_t i = 0; i < pass->plot_count; i++) TRY(plot_begin(survey->history, &pass->plots[i]));
 
-  struct inspection inspection = {survey, .again = true};
-  for (size_t done = 0; done < words->count;) {
-    unsigned news = survey->sites.news;
+  struct inspection inspection = {.again = true};
+  for (size_t done = 0; inspection.again || done < words->count;) {
     if (inspection.again) {
+      unsigned news = survey->sites.news;
       TRY(note_all(run, seed));
-      inspection =
-          (struct inspection){survey, *pass, news, .with_sites = survey->sites.news != news};
+      inspection = (struct inspection){survey, *pass, news, .with_late_sites = !words->count};
     }
-    TRY(inspect(&inspection, words->items + done, words->count - done));
-    if (!inspection.watched) return STATUS_NO_REGISTERS;
-    inspection.with_sites = false;
-    if (!inspection.again) done += inspection.watched;
+    if (words->count) {
+      TRY(inspect(&inspection, words->items + done, words->count - done));
+      if (!inspection.watched) return STATUS_NO_REGISTERS;
+      if (!inspection.again) done += inspection.watched;
+    } else if (run->all_known.thread) {
+      inspection.pass.to = run->all_known;
+      TRY(inspect(&inspection, NULL, 0));
+    }
   }
   return pass_remember(pass);
 }

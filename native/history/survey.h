@@ -13,13 +13,13 @@
 
 #include "history/survey_sites.h"
 
-enum audit { AUDIT_SAMPLE, AUDIT_IF_QUICK, AUDIT_ALL };
+enum audit { AUDIT_NONE, AUDIT_IF_QUICK, AUDIT_ALL };
 
 /* It keeps what it has learnt of the engine's code from one run to the next. */
 struct survey {
   struct history *history;
   enum audit audit;
-  bool unaudited; /* Some run has been audited only by sample. */
+  bool unaudited; /* Some run has not been audited. */
   struct sites sites;
 };
 

@@ -1,5 +1,8 @@
 #include "history/survey_inspect.h"
 
+/* Hits that are not stores to the plots, after which a late site is checked no further. */
+enum { LATE_TOLERANCE = 64 };
+
 enum status words_add(word_list *words, const struct history *history, const struct plot *plot,
                       uint64_t at) {
   for (unsigned i = 0; i < plot->views.count; i++) {
@@ -62,7 +65,7 @@ static enum status check_site(struct inspection *inspection) {
   if (!site || !site->armed) return STATUS_OK;
   struct store store = {site->insn, *here, .size = 0};
   struct plot *plot = site->stores ? pass_aim(pass, &store) : NULL;
-  if (plot || ++site->idle >= site->tolerance) site_rest(site, pass);
+  if (plot || ++site->idle >= LATE_TOLERANCE) site_rest(site, pass);
   return plot ? check(inspection, plot, &store) : STATUS_OK;
 }
 
@@ -70,14 +73,14 @@ static enum status run(struct inspection *inspection, const uint64_t *words, siz
   struct pass *pass = &inspection->pass;
   struct sites *sites = &inspection->survey->sites;
   TRY(pass_begin(pass));
-  if (inspection->with_sites) {
+  if (inspection->with_late_sites) {
     sites_rewind(sites, 0);
-    sites_arm(sites, pass, false);
+    sites_arm(sites, pass, true);
   }
   size_t *watched = &inspection->watched;
   for (*watched = 0; *watched < count && word_watch(pass->history, words[*watched]);) ++*watched;
   while (!pass->ended) {
-    if (inspection->with_sites) TRY(check_site(inspection));
+    if (inspection->with_late_sites) TRY(check_site(inspection));
     TRY(pass_resume(pass));
     struct store store;
     struct plot *plot;

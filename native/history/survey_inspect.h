@@ -16,10 +16,10 @@ void word_unwatch(struct history *history, uint64_t word);
 struct inspection {
   struct survey *survey;
   struct pass pass;
-  unsigned news;   /* The sites' count of them when the run that is inspected began. */
-  bool with_sites; /* Also look for stores that a site made before it was known. */
-  size_t watched;  /* How many words there were debug registers for. */
-  bool again;      /* That run should be repeated. Stores that it would miss again are doubted. */
+  unsigned news;        /* The sites' count of them when the run that is inspected began. */
+  bool with_late_sites; /* Look for stores that a site made before it was known. */
+  size_t watched;       /* How many words there were debug registers for. */
+  bool again; /* That run should be repeated. Stores that it would miss again are doubted. */
 };
 
 /* Watches the first few of `words`. */

@@ -1,13 +1,16 @@
 #include "history/survey_plan.h"
 
 #include "copy/rewind.h"
+#include "history/foothold.h"
 
 enum { MAX_GAP = 2 * 64, MAX_PLOTS = 1024, PAGE = 4096 };
+/* A survey costs about as much as this many searches. */
+enum { FEW = 2 };
 
 typedef VECTOR(struct plot) plot_list;
 
-static const struct want *latest_of(struct want *const *wants, size_t count) {
-  const struct want *latest = wants[0];
+static struct want *latest_of(struct want *const *wants, size_t count) {
+  struct want *latest = wants[0];
   for (size_t i = 1; i < count; i++)
     if (moment_earlier(&latest->cursor, &wants[i]->cursor)) latest = wants[i];
   return latest;
@@ -83,8 +86,8 @@ static enum status choose_start(struct history *history, const struct want *samp
   leg_before(history, sample->range, sample->cursor.event, &leg);
   struct moment floor = {.event = leg.first.begin + 1};
   struct finding finding;
-  TRY(history_last_write(history, range_part(sample->range, 0, 1),
-                         sample->cursor.thread ? &sample->cursor : &pass->to, &floor, &finding));
+  TRY(history_last_write(history, range_part(sample->range, 0, 1), &sample->before, &floor,
+                         &finding));
   *seed = finding.write && finding.write->kind <= WRITE_OPAQUE ? finding.write : NULL;
   if (*seed) {
     /* A bulk routine stores in no one order, and loads long before it stores. */
@@ -95,31 +98,52 @@ static enum status choose_start(struct history *history, const struct want *samp
                ? survey_call_of(history, *seed, 0, &pass->from, &found)
                : STATUS_OK;
   }
-  TRY(timeline_seek(timeline, leg.first.begin, &pass->to));
+  TRY(timeline_seek(timeline, leg.first.begin, &sample->before));
   pass->from = timeline_now(timeline);
   pass->starts_event =
       pass->from.event == floor.event && pass->from.pc == leg.first.pc && !leg.first.buffered;
   return STATUS_OK;
 }
 
+/* A cursor that is only the end of an event cannot be stopped at. Finds a moment soon after it. */
+static enum status choose_end(struct history *history, const struct want *latest,
+                              struct pass *pass) {
+  struct timeline *timeline = &history->timeline;
+  const uint64_t event = latest->cursor.event;
+  pass->to = latest->cursor;
+  if (pass->to.thread) return STATUS_OK;
+  struct trap trap;
+  if (timeline->index && timeline->target->slow_backward &&
+      trap_after_event(timeline, event, &trap)) {
+    TRY(timeline_go(timeline, &pass->from));
+    TRY(timeline_anchor(timeline, &pass->from));
+    TRY(timeline_add_trap(timeline, &trap));
+    while (timeline->here.event <= event && timeline->here.reason != STOP_EDGE)
+      TRY(timeline_resume(timeline, FORWARD));
+    timeline_remove_traps(timeline);
+  } else {
+    TRY(timeline_go_after(timeline, event, &latest->before));
+  }
+  pass->to = timeline_now(timeline);
+  return timeline_anchor(timeline, &pass->to);
+}
+
 static enum status plan_and_run(struct survey *survey, struct want **wants, size_t count,
                                 unsigned eighths, size_t *taken, plot_list *plots) {
   struct history *history = survey->history;
-  const struct want *latest = latest_of(wants, count);
-  struct pass pass = {history, .to = latest->cursor};
-  const uint64_t event = pass.to.event;
-  *taken = take_alike(history, wants, count, event);
-  if (!*taken) return STATUS_OK;
-  if (!pass.to.thread) {
-    TRY(history->skip_protected ? timeline_go_after(&history->timeline, event, &latest->before)
-                                : timeline_go(&history->timeline, &latest->before));
-    pass.to = timeline_now(&history->timeline);
-    TRY(timeline_anchor(&history->timeline, &pass.to));
-  }
+  struct want *latest = latest_of(wants, count);
+  *taken = take_alike(history, wants, count, latest->cursor.event);
+  latest->surveys++;
+  if (*taken <= FEW) return STATUS_OK;
+  struct pass pass = {.history = history};
   struct write *seed;
   TRY(choose_start(history, wants[(*taken - 1) * eighths / 8], &pass, &seed));
-  if (moment_order(&pass.from, &pass.to) == SAME) return STATUS_OK;
+  TRY(choose_end(history, latest, &pass));
+  enum order order = moment_order(&pass.from, &pass.to);
+  if (order == SAME || order == LATER) return STATUS_OK;
 
+  for (size_t i = 0; i < *taken; i++)
+    wants[i]->surveys += wants[i] != latest && moment_earlier(&pass.from, &wants[i]->cursor);
   qsort(wants, *taken, sizeof(struct want *), by_cell);
   for (size_t done = 0, used; done < *taken && plots->count < MAX_PLOTS; done += used) {
     TRY(add_plot(plots, wants + done, *taken - done, &used));

@@ -10,11 +10,12 @@ struct want {
   struct range range;
   struct moment cursor;
   struct moment before; /* Later than `cursor`, and one that can be gone to. */
+  unsigned surveys;     /* How many should have answered it. */
 };
 
-/* Surveys the latest of the wants, and as many more as one run can. The run starts at the last
- * store to one of them, `eighths` of the way through the list: no other is answered whose store is
- * older. Reorders the list, and gives how many at its front took part. */
+/* Surveys the latest of the wants, and as many more as one run can; or, if they are few, only says
+ * that it has. The run starts at the last store to one of them, `eighths` of the way through the
+ * list. Reorders the list, and gives how many at its front took part. */
 enum status survey_wants(struct survey *survey, struct want **wants, size_t count, unsigned eighths,
                          size_t *taken);
 

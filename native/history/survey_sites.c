@@ -3,6 +3,7 @@
 enum {
   FIRST_TOLERANCE = 256,
   MOST_TOLERANCE = 1 << 16,
+  QUIET_FACTOR = 16,
   MAX_BULK_INSNS = 1024,
   KEPT_SIGHTINGS = 1024,
 };
@@ -44,6 +45,7 @@ static enum status add(struct sites *sites, const struct insn *insn, bool probe)
   if (*role && !wakes) return STATUS_OK;
   if (wakes) site->tolerance *= 4;
   if (probe) site->probed_since = UINT32_MAX;
+  site->late |= !probe;
   *role = true;
   site->resting = false;
   site->idle = 0;
@@ -101,10 +103,10 @@ void site_rest(struct site *site, struct pass *pass) {
   site->probed_since = UINT32_MAX;
 }
 
-void sites_arm(struct sites *sites, struct pass *pass, bool probes) {
+void sites_arm(struct sites *sites, struct pass *pass, bool only_late) {
   for (size_t i = 0; i < sites->all.count; i++) {
     struct site *site = &sites->all.items[i];
-    if (!is_end(pass, site) && (site->resting || !(site->stores || probes))) continue;
+    if (!is_end(pass, site) && (site->resting || (only_late && !site->late))) continue;
     if (!site->armed && !site_arm(site, pass)) continue;
     if (site->probed_since == UINT32_MAX) site->probed_since = pass->step;
     /* Passing one of two breakpoints at an address, rr would pass the other too. */
@@ -137,10 +139,11 @@ enum status sites_sight(struct sites *sites, struct pass *pass, const struct sit
   return vector_push(&sites->sightings, sighting) ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-void sites_tidy(struct sites *sites, struct pass *pass) {
+void sites_tidy(struct sites *sites, struct pass *pass, bool quiet) {
   for (size_t i = 0; i < sites->all.count; i++) {
     struct site *site = &sites->all.items[i];
-    if (site->armed && site->idle >= site->tolerance) site_rest(site, pass);
+    if (site->armed && site->idle * (quiet ? QUIET_FACTOR : 1) >= site->tolerance)
+      site_rest(site, pass);
   }
   if (sites->sightings.count < 2 * (size_t)KEPT_SIGHTINGS) return;
   memmove(sites->sightings.items, sites->sightings.items + sites->sightings.count - KEPT_SIGHTINGS,

@@ -11,6 +11,7 @@ struct site {
   struct insn insn;
   bool stores, probed;
   bool computes; /* It has stored a byte that was not loaded. */
+  bool late;     /* It became known as a store after the pass had begun. */
   bool armed;
   bool resting;             /* It was hit too often for nothing. */
   uint32_t idle, tolerance; /* Hits in a row that were of no use, and how many are put up with. */
@@ -54,15 +55,16 @@ void site_disarm(struct site *site, struct pass *pass);
 /* Disarms it until it is added again, or the pass starts over. */
 void site_rest(struct site *site, struct pass *pass);
 
-/* Sets the breakpoints that are missing. */
-void sites_arm(struct sites *sites, struct pass *pass, bool probes);
+/* Sets the breakpoints that are missing: all, or those of the late sites. */
+void sites_arm(struct sites *sites, struct pass *pass, bool only_late);
 /* The pass has gone back to a step, and has no breakpoints. */
 void sites_rewind(struct sites *sites, uint32_t step);
 
 /* Notes a visit to a site, which the target stands before. */
 enum status sites_sight(struct sites *sites, struct pass *pass, const struct site *site);
-/* Takes out the breakpoints that are hit too often for nothing, and drops the oldest sightings. */
-void sites_tidy(struct sites *sites, struct pass *pass);
+/* Takes out the breakpoints that are hit too often for nothing, more readily if the plots have been
+ * `quiet`. Drops the oldest sightings. */
+void sites_tidy(struct sites *sites, struct pass *pass, bool quiet);
 
 /* Looks back from a write whose store has just been made. */
 struct hindsight {

@@ -4,7 +4,7 @@
 #include "blame.h"
 
 /* An audit takes a run for every few words. */
-enum { MAX_AUDITED_BYTES = 512 };
+enum { MAX_AUDITED_BYTES = 1024 };
 
 static PyObject *blame_to_object(const struct trail *trail) {
   PyObject *patches = PyList_New(0), *emitter = Py_NewRef(Py_None);
@@ -41,7 +41,7 @@ PyObject *search_blame(PyObject *self, PyObject *arguments) {
   for (Py_ssize_t i = 0; i < count; start += sizes[i++])
     trail_init(&trails[i], &search->history, start,
                sizes[i] > INSN_MAX_SIZE ? INSN_MAX_SIZE : sizes[i], &search->question);
-  enum audit audit = start - first <= MAX_AUDITED_BYTES ? AUDIT_IF_QUICK : AUDIT_SAMPLE;
+  enum audit audit = start - first <= MAX_AUDITED_BYTES ? AUDIT_IF_QUICK : AUDIT_NONE;
   struct survey survey = {&search->history, .audit = exact ? AUDIT_ALL : audit};
   blame(&survey, trails, count);
   PyObject *list = PyList_New(count);
@@ -60,7 +60,7 @@ PyObject *search_extent(PyObject *self, PyObject *arguments) {
   unsigned long long address;
   if (!PyArg_ParseTuple(arguments, "K", &address) || !at_question(self)) return NULL;
   struct bounds bounds;
-  struct survey survey = {&search->history, .audit = AUDIT_SAMPLE};
+  struct survey survey = {&search->history, .audit = AUDIT_NONE};
   enum status status = blame_extent(&survey, address, &search->question, &bounds);
   survey_deinit(&survey);
   if (status != STATUS_OK) return raise_status(self, status);
