@@ -37,15 +37,6 @@ static double now(void) {
   return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static enum read_status read_own(void *unused, uint64_t address, void *buffer, size_t size) {
-  (void)unused;
-  if (size == sizeof(uint64_t)) /* A constant size is one move. */
-    memcpy(buffer, (const void *)address, sizeof(uint64_t));
-  else
-    memcpy(buffer, (const void *)address, size);
-  return READ_OK;
-}
-
 /* Each way to unwind fills `pcs`, and returns the count. */
 
 static void start_walk(struct walk *walk) {

@@ -44,7 +44,7 @@ def unwind(pending: gdb.PendingFrame) -> gdb.UnwindInfo | None:
     _busy = True
     try:
         return _unwind(pending)
-    except (gdb.error, UserError):
+    except (gdb.error, UserError, OSError):
         return None
     finally:
         _busy = False
@@ -64,13 +64,14 @@ def _unwind(pending: gdb.PendingFrame) -> gdb.UnwindInfo | None:
         _guesses.clear()
     if space.modules_stale and space.is_local:
         space.sync()
-    if _gdb_has_rules(space, pc - (level > 0)):
+    address = pc - (level > 0)
+    if address < 0 or _gdb_has_rules(space, address):
         return None
 
     # Stepping and conditions stop the target often and briefly, and seldom change its maps.
-    mapped = space.native.map_at(pc - (level > 0))
+    mapped = space.native.map_at(address)
     if space.resumed or not (mapped and mapped[3]):
-        space.sync_within_frame(pc - (level > 0))
+        space.sync_within_frame(address)
     interrupted = level == 0 or callee.level != level - 1 or _is_signal_return(space, callee)
     registers = unwinder.registers(
         lambda name: pending.read_register(pc_name if name == "pc" else name)

@@ -149,6 +149,14 @@ def test_through_a_signal_and_a_call_from_gdb(tmp_path, host):
         assert bt_functions(gdb)[-3:] == ["??", "enter", "main"]
 
 
+def test_a_return_address_of_zero_in_a_replay(tmp_path):
+    (tmp_path / "zero.c").write_text('int main(void) { __asm__("push $0; push $0; jmp *(%rsp)"); }')
+    program = compile_program(tmp_path / "zero", tmp_path / "zero.c")
+    with stopped("rr", tmp_path, "main", program) as gdb:
+        assert "SIGSEGV" in gdb.run("continue")
+        assert bt_functions(gdb)[:2] == ["??", "??"]
+
+
 def test_next_steps_over_a_call_in_generated_code(tmp_path, host):
     with stopped("live", tmp_path, "enter", host, "saved_by_moves") as gdb:
         into_callee(gdb)

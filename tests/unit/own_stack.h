@@ -8,6 +8,17 @@
 #include "unwind/walk.h"
 #include "vector.h"
 
+/* The stack has ASan's red zones in it. */
+static inline __attribute__((no_sanitize("address"))) enum read_status
+read_own(void *context, uint64_t address, void *buffer, size_t size) {
+  (void)context;
+  if (size == sizeof(uint64_t))
+    __builtin_memcpy(buffer, (const void *)address, sizeof(uint64_t));
+  else
+    for (size_t i = 0; i < size; i++) ((char *)buffer)[i] = ((const volatile char *)address)[i];
+  return READ_OK;
+}
+
 static inline struct registers registers_of(const ucontext_t *context) {
   static const int ORDER[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,

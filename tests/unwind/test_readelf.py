@@ -22,6 +22,8 @@ def readelf_rows(path):
     text = run("readelf", "--debug-dump=frames-interp", "--debug-dump=no-follow-links", path)
     for entry in text.split("\n\n"):
         head, *table = entry.strip().splitlines() or [""]
+        if not re.search(" CIE | FDE ", head):  # From 2.44 on, it prints .eh_frame_hdr too.
+            continue
         columns = table[0].split()[1:] if table else []
         rows = [re.sub(r"r\d+ \((\w+)\)", r"=\1", line).split() for line in table[1:]]
         rows = [(int(row[0], 16), dict(zip(columns, row[1:], strict=True))) for row in rows]
