@@ -2,6 +2,8 @@
 
 /* A run this short costs no more than a checkpoint in the middle of it would. */
 #define STRIDE_SECONDS 0.004
+/* How far back to go for a foothold where there is none. */
+#define REACH_SECONDS 0.25
 
 enum { SHRINK = 4, MAX_CANDIDATES = 64, LOOK_MILLISECONDS = 100, MAX_TWINS = 3 };
 
@@ -27,6 +29,14 @@ bool trap_after_event(struct timeline *timeline, uint64_t event, struct trap *tr
       TRAP_HARD_BREAK, summary.pc,
       .filter = {FILTER_SUM_WITHIN, .base = 0, argument, 1, .low = summary.signature, 1}};
   return summary.returns && trace_index_event(timeline->index, event + 1).tid == summary.tid;
+}
+
+bool trap_soon_after(struct timeline *timeline, uint64_t event, uint64_t limit, struct trap *trap) {
+  for (uint64_t next = event; next < limit && next - event < MAX_CANDIDATES; next++) {
+    if (trace_index_event(timeline->index, next).prints) break;
+    if (trap_after_event(timeline, next, trap)) return true;
+  }
+  return false;
 }
 
 /* Whether a later event, up to `until`, would stop at the same trap. */
@@ -66,7 +76,7 @@ static enum status keep_foothold(struct timeline *timeline, const struct moment 
 const struct moment *foothold_near(struct timeline *timeline, const struct moment *cursor) {
   const struct moment *anchor = timeline_anchor_before(timeline, cursor);
   return anchor && timeline->index && timeline->target->slow_backward &&
-                 timeline_seconds(timeline, anchor->event - 1, cursor->event) < 2 * REACH_SECONDS &&
+                 timeline_seconds(timeline, anchor->event - 1, cursor->event) < NEAR_SECONDS &&
                  !timeline_last_output(timeline, anchor->event, cursor->event)
              ? anchor
              : NULL;
@@ -98,7 +108,7 @@ static enum status run_back_for(struct timeline *timeline, const struct moment *
 static enum status come_near(struct timeline *timeline, const struct moment *cursor,
                              struct reach *reach) {
   if (!timeline->been_home) TRY(go_home(timeline));
-  if (foothold_near(timeline, cursor)) return STATUS_OK;
+  if (foothold_near(timeline, cursor) || cursor->event <= reach->limit) return STATUS_OK;
   uint64_t wanted = reach->floor > reach->limit ? reach->floor - 1 : reach->limit;
   uint64_t output = timeline_last_output(timeline, wanted, cursor->event);
   bool far = timeline_seconds(timeline, cursor->event, reach->later.event) > FAR_SECONDS;
@@ -141,8 +151,7 @@ static enum status stride(struct timeline *timeline, struct moment from,
 enum status foothold_for(struct timeline *timeline, const struct moment *cursor,
                          struct reach *reach, struct moment *foothold, bool *found) {
   *found = false;
-  if (!timeline->index || !timeline->target->slow_backward || cursor->event <= reach->limit)
-    return STATUS_OK;
+  if (!timeline->index || !timeline->target->slow_backward) return STATUS_OK;
   if (!foothold_near(timeline, cursor)) TRY(come_near(timeline, cursor, reach));
   for (bool moved = true; moved;) {
     const struct moment *anchor = foothold_near(timeline, cursor);

@@ -10,7 +10,7 @@
 /* What one search allows. */
 struct reach {
   uint64_t floor;      /* Nothing up to the end of this event matters. */
-  uint64_t limit;      /* No foothold is sought for a moment before this event. */
+  uint64_t limit;      /* No new foothold is made for a moment before this event. */
   struct moment later; /* One that can be gone to, no earlier than any asked about. */
   bool may_jump;       /* Each of these is used up. */
   bool may_run_back;
@@ -27,5 +27,7 @@ const struct moment *foothold_near(struct timeline *timeline, const struct momen
 
 /* A trap that stops just after `event`, among other places. False if there is none. */
 bool trap_after_event(struct timeline *timeline, uint64_t event, struct trap *trap);
+/* The same for the first event from there on, below `limit`, that has one. */
+bool trap_soon_after(struct timeline *timeline, uint64_t event, uint64_t limit, struct trap *trap);
 
 #endif

@@ -99,7 +99,7 @@ static enum status arm(struct scan *scan, const struct moment *later, bool *done
                                timeline->watch_limit, traps);
   bool spare = count < timeline->watch_limit;
   const struct moment *to = &pass->to;
-  if (to->thread || !trap_after_event(timeline, to->event, &end)) {
+  if (to->thread || !trap_soon_after(timeline, to->event, later->event, &end)) {
     if (!to->thread) to = later;
     end = timeline_trap_for(to);
     if (to->touched && (spare || is_watched(scan, to->touched)))

@@ -252,7 +252,7 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
   struct anchor *later = nearest(timeline, moment, LATER);
   if (earlier && later && earlier->moment.run != moment->run &&
       timeline_seconds(timeline, earlier->moment.event, moment->event) >
-          2 * REACH_SECONDS + timeline_seconds(timeline, moment->event, later->moment.event))
+          NEAR_SECONDS + timeline_seconds(timeline, moment->event, later->moment.event))
     earlier = NULL;
   if (earlier && later && timeline_last_output(timeline, earlier->moment.event, moment->event))
     earlier = NULL;

@@ -88,8 +88,9 @@ uint64_t timeline_last_output(const struct timeline *timeline, uint64_t from, ui
 
 /* A stretch of recording that is worth a jump, which costs about as much as replaying this. */
 #define FAR_SECONDS 0.05
-/* How far back, by the recording's clock, it pays to search by running forward. */
-#define REACH_SECONDS 0.25
+/* Running forward from an anchor this far back costs less than running back at all: rr starts that
+ * from a checkpoint of its own, and goes over the ground two or three times. */
+#define NEAR_SECONDS 1.5
 
 enum status timeline_fail(struct timeline *timeline, const char *why);
 
