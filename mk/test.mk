@@ -16,7 +16,7 @@ test-all: all unit-tests recorder need-heavy
 
 # The quick tests again, under each other gdb of packages/conda.txt. conda-forge's have no XML,
 # and only softticks' rr can serve them.
-test-gdbs: all unit-tests recorder
+test-gdbs: all recorder
 	@set -e; for name in $(or $(ONLY),gdb-16 gdb-newest); do \
 	  prefix=$$($(RIG_PYTHON) -c "from rig.cache import conda; print(conda('$$name'))"); \
 	  rr=$$($(RIG_PYTHON) -c 'from rig.record import softticks; print(softticks())'); \
