@@ -5,6 +5,8 @@ These files are imported as gdb starts, so each imports the rest of jitsrc only 
 
 import importlib
 
+import gdb
+
 MODULES = [
     "settings",
     "info",
@@ -18,6 +20,9 @@ MODULES = [
 
 
 def register() -> None:
-    """Defines every command. Doing so again takes back a name that another script has taken."""
+    """Defines every command. Doing so again changes nothing."""
+    # With no locale, as in a container, gdb would refuse every argument that is not ASCII.
+    if gdb.parameter("host-charset") == "auto" and gdb.host_charset() == "ANSI_X3.4-1968":
+        gdb.execute("set host-charset UTF-8")
     for name in MODULES:
         importlib.import_module(f".{name}", __name__).register()

@@ -86,16 +86,22 @@ def test_an_unusable_extension_is_one_line_and_mending_it_needs_no_restart(check
         assert gdb.json("jitbt -json")["frames"]
 
 
-def test_paths_are_shown_in_the_c_locale(checkout):
+@pytest.mark.parametrize(("charset", "shown"), [("auto", "é"), ("ANSI_X3.4-1968", "\\xe9")])
+def test_paths_in_the_c_locale(checkout, charset, shown):
     (checkout / "gdbext/_native.abi3.so").unlink()
-    script = checkout / "script.gdb"
     link = checkout.with_name("ascii.py")  # In this locale, gdb 16 can source no other.
     link.symlink_to(checkout / "jitsrc.py")
-    script.write_text(f"source {link}\nset jitsrc names é\nshow jitsrc\njitbt")
-    command = [gdb_path(), "-nx", "-batch", "-x", script]
+    commands = [
+        f"set host-charset {charset}",
+        f"source {link}",
+        "set jitsrc names é",
+        "show jitsrc",
+    ]
+    commands.append("jitbreak é" if charset == "auto" else "jitbt")
+    command = [gdb_path(), "-nx", "-batch", *(word for each in commands for word in ("-ex", each))]
     done = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, text=True, timeout=60)
-    assert "jitdump is \\xe9." in done.stdout
-    assert "is missing; run `make -C" in done.stderr and "Python" not in done.stderr
+    assert f"jitdump is {shown}." in done.stdout
+    assert f"ch{shown}ckout'`." in done.stderr and "Python" not in done.stderr
 
 
 def test_gdb_ends_silently():
