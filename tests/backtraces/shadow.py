@@ -188,13 +188,14 @@ def follow(steps, outermost):
 
 
 class Memento:
-    """A live process's general registers and writable memory, to be put back."""
+    """A live process's registers and writable memory, to be put back."""
 
     def __init__(self):
         inferior, frame = gdb.selected_inferior(), gdb.newest_frame()
         names = [r.name for r in frame.architecture().registers("general")]
         names = [name for name in names if re.fullmatch(r"[re]\w\w?|eflags", name)]
-        self.registers = {name: int(frame.read_register(name)) for name in names}
+        names += [f"xmm{number}.v2_int64[{half}]" for number in range(8) for half in (0, 1)]
+        self.registers = {name: int(gdb.parse_and_eval(f"${name}")) for name in names}
         with open(f"/proc/{inferior.pid}/maps") as maps:
             spans = re.findall(r"^(\w+)-(\w+) (?:rw.p|r-xp 0+ 00:00 0 *$)", maps.read(), re.M)
         spans = [(int(start, 16), int(end, 16)) for start, end in spans]
@@ -206,5 +207,6 @@ class Memento:
             if bytes(inferior.read_memory(start, len(contents))) != contents:
                 inferior.write_memory(start, contents)
         for name, value in self.registers.items():
-            gdb.invalidate_cached_frames()
-            gdb.parse_and_eval(f"${name} = {value}")
+            gdb.newest_frame().select()
+            if int(gdb.parse_and_eval(f"${name}")) != value:
+                gdb.parse_and_eval(f"${name} = {value}")

@@ -130,7 +130,7 @@ def test_history_is_not_fooled(tmp_path, host, shape, generated, fooled):
         assert methods(result)[: len(right)] == ["context", *["history"] * generated, "cfi"]
         assert "has not returned" in gdb.run("jitbt -exact -trace")
         assert [gdb.run(c) for c in ("frame", "when", "when-ticks", "info registers")] == place
-        assert "No checkpoints" in gdb.run("info checkpoints")
+        assert gdb.run("info checkpoints").count("jitsrc") <= 1  # The one at the recording's start.
         assert "SIGKILL" in gdb.run("continue")
         assert functions(gdb.json("jitbt -exact -json"))[: len(right)] == right
 
