@@ -62,7 +62,8 @@ def look_up(at: Callable[[int], object], lines: int) -> float:
 def table_rows() -> Iterator[Row]:
     large, tenth = perf_map(LINES), perf_map(LINES // 10)
     work, ours = f"Load a perf map of {LINES:,} lines", processor_time(lambda: load(large))
-    yield Row(work, ours, 10 * processor_time(lambda: load(tenth)), "10 x a tenth", within=1.5)
+    # Only the tenth fits in the cache. Quadratic growth would give 10.
+    yield Row(work, ours, 10 * processor_time(lambda: load(tenth)), "10 x a tenth", within=2.5)
     yield Row(work, ours, processor_time(lambda: load_in_python(large)), "dict and sort", 2)
     work, ours = f"Look up one of {LINES:,}", look_up(load(large).at, LINES)
     # A thousand times the entries is twice the depth, and out of the cache.

@@ -68,10 +68,12 @@ class Renamed(Named):
 def decorate(decorator: Any) -> Any:
     """A name that another filter has given is left alone, but a guess is always marked as one."""
     frame, given = decorator.inferior_frame(), decorator.function()
-    name = None if isinstance(given, str) else name_of(frame)
+    # With no name to give, gdb 13's own decorator gives the pc, and later ones give "???".
+    theirs = given if isinstance(given, str) and given != FrameDecorator(frame).function() else None
+    name = None if theirs else name_of(frame)
     kind = Renamed if name and frame.name() else Named
     if jit_frames.is_guess(frame):
-        name = f"[guess] {given if isinstance(given, str) else name or frame.name() or '??'}"
-    elif not (name or isinstance(given, str) or frame.name()):
-        name = "??"  # Under a filter, gdb prints nothing in its place.
+        name = f"[guess] {theirs or name or frame.name() or '??'}"
+    elif not (name or theirs or frame.name() or frame.type() != gdb.NORMAL_FRAME):
+        name = "??"
     return kind(decorator, printable(name)) if name else decorator

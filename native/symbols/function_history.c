@@ -1,17 +1,7 @@
 #include "symbols/function_history.h"
 
-#include <search.h>
-
-/* Ranges that overlap are equal. That is an order, since those in the tree are disjoint. */
-static int compare(const void *left, const void *right) {
-  const struct jit_function *a = left, *b = right;
-  return a->end <= b->start ? -1 : a->start >= b->end;
-}
-
-static void keep(void *function) { (void)function; }
-
 void function_history_deinit(struct function_history *history) {
-  tdestroy(history->tree, keep);
+  range_set_deinit(&history->valid);
   for (size_t i = 0; i < history->changes.count; i++)
     if (history->changes.items[i].begins) free(history->changes.items[i].function);
   vector_deinit(&history->changes);
@@ -20,11 +10,11 @@ void function_history_deinit(struct function_history *history) {
 
 static void set_valid(struct function_history *history, struct jit_function *function, bool valid) {
   if (valid) {
-    struct jit_function **node = tsearch(function, &history->tree, compare);
-    function->valid = node && *node == function;
-    if (!node) history->out_of_memory = true;
+    struct range range = {function->start, function->end, function};
+    function->valid = range_set_insert(&history->valid, range);
+    if (!function->valid) history->out_of_memory = true;
   } else if (function->valid) {
-    tdelete(function, &history->tree, compare);
+    range_set_remove(&history->valid, function->start);
     function->valid = false;
   }
 }
@@ -43,20 +33,15 @@ void function_history_turn(struct function_history *history, uint64_t time) {
 
 struct jit_function *function_history_find(const struct function_history *history, uint64_t start,
                                            uint64_t end) {
-  if (start >= end) return NULL;
-  struct jit_function key = {.start = start, .end = end};
-  struct jit_function **node = tfind(&key, &history->tree, compare);
-  return node ? *node : NULL;
+  return range_set_find(&history->valid, start, end);
 }
 
-/* The search gives the one nearest the root, so this goes no deeper than the tree. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
 bool function_history_find_all(const struct function_history *history, uint64_t start, uint64_t end,
                                function_list *found) {
-  const struct jit_function *function = function_history_find(history, start, end);
-  return !function || (vector_push(found, function) &&
-                       function_history_find_all(history, start, function->start, found) &&
-                       function_history_find_all(history, function->end, end, found));
+  for (const struct jit_function *next; (next = function_history_find(history, start, end));
+       start = next->end)
+    if (!vector_push(found, next)) return false;
+  return true;
 }
 
 static bool record(struct function_history *history, struct function_change change) {

@@ -5,9 +5,7 @@
 #ifndef JITSRC_SYMBOLS_FUNCTION_HISTORY_H
 #define JITSRC_SYMBOLS_FUNCTION_HISTORY_H
 
-#include <stdint.h>
-
-#include "vector.h"
+#include "symbols/range_set.h"
 
 /* It lives as long as its history. */
 struct jit_function {
@@ -29,7 +27,7 @@ struct function_change {
 struct function_history {
   VECTOR(struct function_change) changes;
   size_t applied; /* How many of them have happened. */
-  void *tree;     /* The valid functions, which never overlap. */
+  struct range_set valid;
   bool out_of_memory;
 };
 
@@ -38,7 +36,7 @@ void function_history_deinit(struct function_history *history);
 /* Applies the changes up to and including `time`, and undoes the later ones. */
 void function_history_turn(struct function_history *history, uint64_t time);
 
-/* A valid function that overlaps [start, end), or NULL. */
+/* The lowest valid function that overlaps [start, end), or NULL. */
 struct jit_function *function_history_find(const struct function_history *history, uint64_t start,
                                            uint64_t end);
 

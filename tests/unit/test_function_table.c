@@ -118,6 +118,30 @@ static void test_history_against_a_model(void) {
   function_table_deinit(&table);
 }
 
+/* Enough ranges to split blocks and to empty them, against an array with a place for each. */
+static void test_range_set_against_a_model(void) {
+  enum { SLOTS = 20 * RANGE_BLOCK_SIZE };
+  static bool held[SLOTS];
+  struct range_set set = {0};
+  unsigned seed = 7;
+  for (int step = 0; step < 12 * SLOTS; step++) {
+    int phase = step / SLOTS % 4;
+    uint64_t slot = phase % 2 ? step % SLOTS : rand_r(&seed) % SLOTS;
+    bool wanted = phase == 3 ? false : phase == 2 ? !held[slot] : true;
+    if (held[slot] && !wanted) range_set_remove(&set, 4 * slot);
+    if (!held[slot] && wanted)
+      CHECK(range_set_insert(&set, (struct range){4 * slot, 4 * slot + 3, &held[slot]}));
+    held[slot] = wanted;
+    uint64_t from = rand_r(&seed) % (4 * SLOTS), to = from + 1 + rand_r(&seed) % 9;
+    uint64_t first = (from + 1) / 4;
+    while (first < SLOTS && !held[first]) first++;
+    CHECK(range_set_find(&set, from, to) ==
+          (first < SLOTS && 4 * first < to ? &held[first] : NULL));
+  }
+  CHECK_EQ(set.blocks.count, 0);
+  range_set_deinit(&set);
+}
+
 static size_t count_of(function_list *found) {
   size_t count = found->count;
   vector_deinit(found);
@@ -184,5 +208,6 @@ int main(void) {
   test_a_jitdump_cut_at_every_byte(false);
   test_a_jitdump_cut_at_every_byte(true);
   test_history_against_a_model();
+  test_range_set_against_a_model();
   test_feeds_are_asked_as_one();
 }

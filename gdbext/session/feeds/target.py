@@ -78,7 +78,8 @@ def host_pid() -> int | None:
 
 def read(address: int, size: int) -> bytes | None:
     try:
-        return bytes(gdb.selected_inferior().read_memory(address, size))
+        # Newer gdbs refuse to read nothing.
+        return bytes(gdb.selected_inferior().read_memory(address, size)) if size else b""
     except (gdb.MemoryError, OverflowError):
         return None
 
