@@ -8,6 +8,8 @@ from rig.record_full import MACHINES, started
 from .ledger import Ledger
 from .recording import Recording, build
 
+SUPPORT = [PROGRAMS / "recorders" / name for name in ("stand_ins.c", "cases.c")]
+
 
 class Unrecordable(AssertionError):
     """gdb met an instruction or a system call that it cannot record."""
@@ -16,10 +18,9 @@ class Unrecordable(AssertionError):
 class RecordFull(Recording):
     """The ledger is printed at exit, so it comes from a run of its own."""
 
-    def __init__(self, directory, machine, flags, cases, sources=()):
+    def __init__(self, directory, machine, flags, cases):
         self.machine, self.cases, self.buffered = MACHINES[machine], cases, False
-        stand_ins = PROGRAMS / "recorders/stand_ins.c"
-        self.program = build(f"{self.machine.compiler} {flags}", *sources, support=[stand_ins])
+        self.program = build(f"{self.machine.compiler} {flags}", support=SUPPORT)
         self.output = directory / "ledger"
         self._cleanup = ExitStack()
         self.open().run("continue")

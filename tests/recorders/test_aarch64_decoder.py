@@ -1,7 +1,6 @@
 """The AArch64 decoder against qemu-user, which runs each instruction, and against objdump."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -69,9 +68,7 @@ def test_its_sve_copies(check, copy_routines, size):
 
 
 def test_atomics_neon_and_other_moves(check, tmp_path):
-    subprocess.run(
-        [f"{TOOLS}as", PROGRAMS / "recorders/moves_aarch64.s", "-o", tmp_path / "o"], check=True
-    )
+    run(f"{TOOLS}as", PROGRAMS / "recorders/moves_aarch64.s", "-o", tmp_path / "o")
     lines = listing(tmp_path / "o")
     assert check(f"{SVE}32", lines) == (len(lines), len(lines))
 
@@ -79,4 +76,4 @@ def test_atomics_neon_and_other_moves(check, tmp_path):
 def test_a_sample_of_all_of_glibc(check, libc):
     # These would end the program, or need a pointer with a signature or a tag.
     lines = [line for line in listing(libc) if not re.search(r" (msr|dc|ic|aut\w+|\w+g)\t", line)]
-    assert check(PLAIN, lines[::4])[0] > 10000
+    assert check(PLAIN, lines)[0] > 40000

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from .cache import conda
 from .debugger import live
 
 # gdb cannot record most of AVX, nor the xsavec with which the loader binds a function lazily.
@@ -21,10 +22,13 @@ SYSROOT = "/usr/aarch64-linux-gnu"
 class Machine:
     compiler: str
     cpu: str | None = None  # For qemu-user.
+    gdb: str | None = None  # From packages/conda.txt.
 
 
 MACHINES = {
     "x86-64": Machine("gcc"),
+    "x86-64-gdb-16": Machine("gcc", gdb="gdb-16"),
+    "x86-64-gdb-newest": Machine("gcc", gdb="gdb-newest"),
     "x86": Machine("i686-linux-gnu-gcc"),
     "aarch64": Machine("aarch64-linux-gnu-gcc", "cortex-a57"),
     "aarch64-lse": Machine("aarch64-linux-gnu-gcc", "neoverse-n1"),
@@ -49,8 +53,8 @@ def _emulated(machine, output, command):
 
 
 @contextmanager
-def _native(_, output, command):
-    with live(command[0], env=ENVIRONMENT) as gdb:
+def _native(machine, output, command):
+    with live(command[0], gdb=machine.gdb and conda(machine.gdb) / "bin/gdb", env=ENVIRONMENT) as gdb:
         gdb.run(f"starti {shlex.join(command[1:])} > {output}")
         yield gdb
 

@@ -36,12 +36,9 @@ lsl x1, x2, 16; lsr w1, w2, 8; asr x1, x2, 40; uxtb w1, w2; sxth x1, w2; ubfx x1
 bfi w1, w2, 5, 19; bfxil x1, x2, 8, 16; movk x1, 0x1234, lsl 16; and w1, w2, 0xff00ffff
 orr x1, x2, 0xff0; orr w1, w2, w3, lsl 16; orr x1, xzr, x3, lsr 8; bic w1, w2, w3, lsl 8
 add x1, x2, w3, uxtb 2; add w1, w2, w3, lsl 24; sub x1, x1, x3, lsl 3; csel w1, w2, w3, ne
-.irp op, ld1, st1
-  .ifc \op, ld1; .macro both op, z, at:vararg; \op {\z}, p1/z, \at; .endm
-  .else; .macro both op, z, at:vararg; \op {\z}, p1, \at; .endm; .endif
-  both \op\()b, z1.b, [x2]; both \op\()b, z1.b, [x2, -3, mul vl]; both \op\()b, z1.b, [x2, x3]
-  both \op\()h, z1.h, [x2, x3, lsl 1]; both \op\()w, z1.s, [x2, 7, mul vl]
-  both \op\()d, z1.d, [x2, x3, lsl 3]
-  .purgem both
-.endr
+.macro both size, z, at:vararg
+  ld1\size {\z}, p1/z, \at; st1\size {\z}, p1, \at
+.endm
+both b, z1.b, [x2]; both b, z1.b, [x2, -3, mul vl]; both b, z1.b, [x2, x3]
+both h, z1.h, [x2, x3, lsl 1]; both w, z1.s, [x2, 7, mul vl]; both d, z1.d, [x2, x3, lsl 3]
 ldr z1, [x2, -200, mul vl]; str z1, [x2, 9, mul vl]

@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -23,7 +24,7 @@ static long vector_size __attribute__((used)); /* 0 without SVE. */
 void run_slot(void);
 extern uint32_t slot;
 __asm__(
-    ".arch_extension sve\n"
+    ".arch_extension sve; .global slot\n"
     ".macro vectors op; adrp x1, vector_size; ldr x2, [x1, :lo12:vector_size]\n"
     ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
     "  add x1, x0, 64 * (32 + \\n); cbz x2, 1f; \\op z\\n, [x1]; b 2f; 1: \\op q\\n, [x1]; 2:\n"
@@ -48,7 +49,13 @@ __asm__(
 static const struct arch arch = {.word_size = 8};
 static sigjmp_buf escape;
 
-static void on_signal(int signal) { siglongjmp(escape, signal); }
+static volatile bool in_slot;
+
+static void on_signal(int signal) {
+  if (!in_slot) abort();
+  in_slot = false;
+  siglongjmp(escape, signal);
+}
 
 static uint64_t *general(struct state *of, unsigned number) {
   return (uint64_t *)of->places[number];
@@ -86,7 +93,7 @@ static const char *check_lanes(const struct insn *insn, const struct state *befo
       bool moved =
           lane->from != PLACE_NONE && got == bytes_in(before, lane->from)[lane->from_byte + i];
       if (lane->kind == LANE_MOVE && !moved) return "a byte was not moved";
-      if (lane->kind == LANE_EITHER && !moved && lane->other != PLACE_NONE &&
+      if (lane->kind == LANE_EITHER && !moved && lane->from != PLACE_NONE && lane->other != PLACE_NONE &&
           got != bytes_in(before, lane->other)[lane->other_byte + i])
         return "a byte is neither";
     }
@@ -129,7 +136,9 @@ static const char *check(const struct insn *insn, const char *text, bool *ran) {
   before = state;
   int signal = sigsetjmp(escape, true);
   if (signal) return (*ran = signal != SIGILL) ? "it faulted" : NULL;
+  in_slot = true;
   run_slot();
+  in_slot = false;
   /* With no load before it, a store-exclusive fails. */
   bool fails = !strncmp(text, "stx", 3) || !strncmp(text, "stlx", 4);
   const char *fault = fails ? NULL : check_lanes(insn, &before);
