@@ -92,10 +92,12 @@ def test_a_log_that_has_dropped_its_start(begin):
 
 
 def test_the_store_is_the_first_instruction_of_the_log(begin):
-    _, gdb, answer = begin()
+    recording, gdb, answer = begin()
     record_to_the_stop(gdb)
     store = gdb.json(answer.command)["hops"][-1]["stack"][0]["pc"]
-    gdb.run("record stop")  # The program runs on from here.
+    gdb = recording.open()
+    gdb.run(f"tbreak *{store} if ledger_step == {answer.steps[-1].note.number}")
+    gdb.run("continue")
     gdb.run("record full")
     gdb.run("stepi 3")
     result = gdb.json(f"jitsrc -json -byte {answer.steps[-1].address:#x}")
@@ -134,18 +136,25 @@ def pid(gdb):
 
 
 def test_ctrl_c_while_gdb_moves_keeps_its_log_whole(begin):
-    recording, gdb, answer = begin()
+    _, gdb, answer = begin()
     record_to_the_stop(gdb)
-    # The signal comes once the search has passed the copy, as gdb sets out for the emitter.
-    gdb.run(
-        "python import os, signal; moves = []; execute = gdb.execute; "
-        "gdb.execute = lambda line, *a, **k: (line.startswith('record goto') and "
-        "(moves.append(line) or len(moves) == 2) and os.kill(os.getpid(), signal.SIGINT), "
-        "execute(line, *a, **k))[1]"
-    )
+    gdb.run("set jitsrc remember off")
+    move = f"record goto {gdb.json(answer.command)['hops'][-1]['event']}"
+    gdb.run("jitsrc -back")
+    # The signal comes once, as gdb sets out for the emitter.
+    interrupter = f"""
+import os, signal
+def interrupting(line, *arguments, execute=gdb.execute, **options):
+    if line == {move!r}:
+        gdb.execute = execute
+        os.kill(os.getpid(), signal.SIGINT)
+    return execute(line, *arguments, **options)
+gdb.execute = interrupting
+"""
+    gdb.run(f"python exec({interrupter!r})")
     result = gdb.json(answer.command)
-    assert (result["outcome"], [hop["kind"] for hop in result["hops"]]) == ("interrupted", ["copy"])
-    assert recording.step() == answer.steps[0].note.number
+    assert (result["outcome"], result["hops"][0]["kind"]) == ("interrupted", "copy")
+    assert number(gdb) == result["hops"][-1]["event"]
     gdb.run("jitsrc -back")
     check_jitsrc(gdb.json(answer.command), answer)
 

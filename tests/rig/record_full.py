@@ -54,7 +54,9 @@ def _emulated(machine, output, command):
 
 @contextmanager
 def _native(machine, output, command):
-    with live(command[0], gdb=machine.gdb and conda(machine.gdb) / "bin/gdb", env=ENVIRONMENT) as gdb:
+    with live(
+        command[0], gdb=machine.gdb and conda(machine.gdb) / "bin/gdb", env=ENVIRONMENT
+    ) as gdb:
         gdb.run(f"starti {shlex.join(command[1:])} > {output}")
         yield gdb
 

@@ -93,8 +93,8 @@ static const char *check_lanes(const struct insn *insn, const struct state *befo
       bool moved =
           lane->from != PLACE_NONE && got == bytes_in(before, lane->from)[lane->from_byte + i];
       if (lane->kind == LANE_MOVE && !moved) return "a byte was not moved";
-      if (lane->kind == LANE_EITHER && !moved && lane->from != PLACE_NONE && lane->other != PLACE_NONE &&
-          got != bytes_in(before, lane->other)[lane->other_byte + i])
+      if (lane->kind == LANE_EITHER && !moved && lane->from != PLACE_NONE &&
+          lane->other != PLACE_NONE && got != bytes_in(before, lane->other)[lane->other_byte + i])
         return "a byte is neither";
     }
   return NULL;
@@ -175,7 +175,7 @@ int main(void) {
       if (!insn_lane(&insn, PLACE_MEMORY, i)) fault = "a stored byte has no lane";
     if (fault) printf("%s: %s", fault, line);
     run += ran;
-    with_lanes += ran && insn.lane_count && insn.lanes[0].kind != LANE_ZERO;
+    with_lanes += ran && insn.lane_count;
   }
   printf("%u %u\n", run, with_lanes);
   return 0;
