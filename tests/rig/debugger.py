@@ -34,7 +34,8 @@ class Debugger:
 
     def __init__(self, command, env=None, load=True):
         self.process = subprocess.Popen(
-            command,
+            # In a session of its own, it would outlive a test run that is killed.
+            ["setpriv", "--pdeathsig", "KILL", *command],
             env={**os.environ, "XDG_CONFIG_HOME": os.devnull, "DEBUGINFOD_URLS": "", **(env or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
