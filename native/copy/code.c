@@ -11,6 +11,7 @@ static bool insn_jumps(const struct insn *insn) {
 static void function_destroy(struct function *function) {
   vector_deinit(&function->insns);
   vector_deinit(&function->edges);
+  vector_deinit(&function->taken);
   vector_deinit(&function->entrances);
   free(function);
 }
@@ -171,6 +172,16 @@ static void end_failed_checks(struct function *function) {
   }
 }
 
+static bool note_taken(const struct arch *arch, struct function *function,
+                       const struct insn *insn) {
+  struct operand taken = insn->computed_address;
+  const struct lane *lane = insn->lanes;
+  if (insn->lane_count && lane->kind == LANE_MOVE && lane->from == arch->sp && lane->to != arch->fp)
+    taken = (struct operand){.size = 1, .base = arch->sp};
+  taken.index = REGISTER_NONE;
+  return !operand_in_frame(arch, &taken) || vector_push(&function->taken, taken);
+}
+
 static bool decode_function(struct code *code, struct function *function) {
   size_t size = function->end - function->start;
   uint8_t *bytes = malloc(size);
@@ -178,7 +189,7 @@ static bool decode_function(struct code *code, struct function *function) {
   for (size_t at = 0; decoded && at < size;) {
     struct insn insn;
     decoded = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &insn) &&
-              vector_push(&function->insns, insn);
+              vector_push(&function->insns, insn) && note_taken(code->arch, function, &insn);
     at += insn.size;
   }
   free(bytes);

@@ -19,7 +19,8 @@ struct entrance {
 struct function {
   uint64_t start, end;
   VECTOR(struct insn) insns;
-  VECTOR(struct edge) edges; /* Jumps, sorted by `to`. */
+  VECTOR(struct edge) edges;    /* Jumps, sorted by `to`. */
+  VECTOR(struct operand) taken; /* The addresses in its frame that it puts in registers. */
   VECTOR(struct entrance) entrances;
   bool entrances_sought;
 };
@@ -54,6 +55,10 @@ const struct insn *function_insn(const struct function *function, uint64_t addre
 /* The jumps to an instruction. */
 const struct edge *function_edges(const struct function *function, const struct insn *insn,
                                   size_t *count);
+
+static inline bool operand_in_frame(const struct arch *arch, const struct operand *operand) {
+  return operand->size && (operand->base == arch->sp || operand->base == arch->fp);
+}
 
 static inline bool insn_falls_through(const struct insn *insn) {
   return insn->flow != FLOW_JUMP && insn->flow != FLOW_RETURN && insn->flow != FLOW_TRAP;

@@ -39,7 +39,7 @@ static struct source *add_source(struct walk_back *walk, enum source_kind kind,
     return old;
   }
   if (sources->count == FLOW_MAX_SOURCES) {
-    walk->gave_up = true;
+    walk->gave_up = sources->countless = true;
     sources->count--;
   }
   struct source *source = &sources->items[sources->count++];
@@ -65,23 +65,13 @@ static void reach(struct walk_back *walk, const struct insn *insn,
   walk->gave_up |= !vector_push(&walk->queue, *number - 1U);
 }
 
-static bool in_frame(const struct arch *arch, const struct operand *operand) {
-  return operand->size && (operand->base == arch->sp || operand->base == arch->fp);
-}
-
 /* Whether the function gives away an address through which a callee could write the slot. */
 static bool slot_escapes(const struct walk_back *walk, const struct registers *registers) {
   const struct arch *arch = walk->code->arch;
-  for (size_t i = 0; i < walk->function->insns.count; i++) {
-    const struct insn *insn = &walk->function->insns.items[i];
-    struct operand taken = insn->computed_address;
-    const struct lane *lane = insn->lanes;
-    if (insn->lane_count && lane->kind == LANE_MOVE && lane->from == arch->sp &&
-        lane->to != arch->fp)
-      taken = (struct operand){.size = 1, .base = arch->sp};
-    taken.index = REGISTER_NONE;
+  for (size_t i = 0; i < walk->function->taken.count; i++) {
+    const struct operand *taken = &walk->function->taken.items[i];
     uint64_t address;
-    if (in_frame(arch, &taken) && operand_address(arch, &taken, registers, &address) &&
+    if (operand_address(arch, taken, registers, &address) &&
         walk->start->byte - address < LARGEST_LOCAL)
       return true;
   }
@@ -264,6 +254,7 @@ void flow_sources(struct code *code, const struct position *position, struct sou
                            .passage = passage};
   const struct insn *insn = walk.function ? function_insn(walk.function, pc) : NULL;
   sources->count = 0;
+  sources->countless = false;
   if (insn && insn->address == pc)
     walk.numbers = calloc(walk.function->insns.count, sizeof *walk.numbers);
   if (walk.numbers) reach(&walk, insn, &position->registers);
@@ -300,7 +291,7 @@ bool flow_is_reload(struct code *code, const struct insn *insn, const struct pos
   const struct arch *arch = code->arch;
   const struct registers *registers = &before->registers;
   uint64_t address;
-  if (!in_frame(arch, &insn->load) || insn->load.index != REGISTER_NONE ||
+  if (!operand_in_frame(arch, &insn->load) || insn->load.index != REGISTER_NONE ||
       insn->written >> PLACE_VECTOR || !operand_address(arch, &insn->load, registers, &address))
     return false;
   if (register_known(registers, arch->sp) &&

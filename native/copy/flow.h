@@ -32,6 +32,7 @@ struct source {
 struct sources {
   struct source items[FLOW_MAX_SOURCES];
   unsigned count;
+  bool countless; /* There are too many to list. No copy gets its bytes in so many ways. */
 };
 
 /* It may also hold addresses that were never added. */

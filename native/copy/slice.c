@@ -114,12 +114,22 @@ static enum status follow_load(struct slicer *slicer, struct cursor *cursor,
   }
 
   if (!cursor->ahead && cursor->station.moment.pc != request->station.moment.pc) {
-    struct lead lead = cursor->station.moment.lead;
+    const struct moment seen = cursor->station.moment;
     cursor->station.moment = moment_at(arch, &cursor->station.stop, insn);
-    cursor->station.moment.lead = lead;
+    cursor->station.moment.lead = seen.lead;
+    cursor->station.moment.run = seen.run;
+    cursor->station.moment.step = seen.step;
   }
   uint8_t loaded;
-  TRY(slicer->rewinder->read(slicer->rewinder->context, &cursor->station, address, &loaded, 1));
+  enum status status =
+      slicer->rewinder->read(slicer->rewinder->context, &cursor->station, address, &loaded, 1);
+  if (status == STATUS_DEFERRED && cursor->ahead) {
+    /* A forward run keeps only what the instruction at a station loads. */
+    bool done = true;
+    TRY(catch_up(slicer, cursor, &done));
+    return done ? follow_load(slicer, cursor, insn, offset) : STATUS_OK;
+  }
+  TRY(status);
   if (loaded != request->value && address != request->address) {
     if (cursor->altered || cursor->doubtful) return end_computed(slicer, cursor);
     slicer->refuted = true;
@@ -316,9 +326,10 @@ static enum status follow(struct slicer *slicer, struct cursor *cursor) {
     source.kind = SOURCE_UNKNOWN;
     if (done && !slicer->stepping) {
       flow_sources(slicer->code, &cursor->position, sources, NULL);
-      hopeless =
-          !request->locate && sources->count > 1 &&
-          !(flow_prospects(slicer->code, &cursor->position) & (PROSPECT_LOADED | request->follow));
+      hopeless = !request->locate &&
+                 (sources->countless ||
+                  (sources->count > 1 && !(flow_prospects(slicer->code, &cursor->position) &
+                                           (PROSPECT_LOADED | request->follow))));
       if (hopeless) break;
       pass_position(slicer, cursor);
       status = choose_source(slicer, cursor, sources, &source, &done);

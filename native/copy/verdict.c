@@ -11,13 +11,6 @@ struct trial {
   uint64_t offset;
 };
 
-static bool is_constant(const struct history *history, uint64_t address) {
-  for (size_t i = 0; i < history->constants.count; i++)
-    if (address >= history->constants.items[i].start && address < history->constants.items[i].end)
-      return true;
-  return false;
-}
-
 static bool holds_as_stage_ends(const struct trial *trial, uint64_t offset, int byte) {
   uint64_t at = offset - trial->offset + MARGIN;
   return at < sizeof trial->trail->context && trial->trail->context[at] == byte;
@@ -241,12 +234,12 @@ enum status judge_write(struct history *history, const struct trail *trail, size
       *verdict = judge_rewrite(&trial);
       return STATUS_OK;
     }
-    if (!is_constant(history, source)) TRY(is_run(&trial, &run));
+    if (!history_is_constant(history, source)) TRY(is_run(&trial, &run));
     if (run) {
       *verdict = origin->altered ? VERDICT_DISGUISED : VERDICT_COPIED;
       return STATUS_OK;
     }
-    if (origin->altered || !is_constant(history, source)) hop->source = 0;
+    if (origin->altered || !history_is_constant(history, source)) hop->source = 0;
     break;
   case ORIGIN_COMPUTED: break;
   default: *verdict = VERDICT_UNKNOWN; return STATUS_OK;

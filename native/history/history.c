@@ -56,6 +56,13 @@ struct range history_range(struct history *history, uint64_t address, uint64_t s
   return range;
 }
 
+bool history_is_constant(const struct history *history, uint64_t address) {
+  for (size_t i = 0; i < history->constants.count; i++)
+    if (address >= history->constants.items[i].start && address < history->constants.items[i].end)
+      return true;
+  return false;
+}
+
 bool history_note_load(struct history *history, const struct insn *insn) {
   if (!insn->load.size || insn->store.size || insn->flow != FLOW_NEXT || insn->string) return false;
   /* A repeated store reports its own address, which is this one's end if it comes next. */

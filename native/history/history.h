@@ -79,6 +79,8 @@ enum status history_last_write(struct history *history, struct range range,
                                const struct moment *before, const struct moment *floor,
                                struct finding *finding);
 
+bool history_is_constant(const struct history *history, uint64_t address);
+
 /* Lets watchpoints pass an instruction, if it can only load. True if that is news. */
 bool history_note_load(struct history *history, const struct insn *insn);
 struct trap_filter history_load_filter(const struct history *history);

@@ -9,9 +9,11 @@ enum { FEW = 2 };
 
 typedef VECTOR(struct plot) plot_list;
 
+/* Within one tick, only moments that one run has seen are in order. The middle one is likely to be
+ * of the run that has seen most. */
 static struct want *latest_of(struct want *const *wants, size_t count) {
-  struct want *latest = wants[0];
-  for (size_t i = 1; i < count; i++)
+  struct want *latest = wants[count / 2];
+  for (size_t i = 0; i < count; i++)
     if (moment_earlier(&latest->cursor, &wants[i]->cursor)) latest = wants[i];
   return latest;
 }

@@ -134,6 +134,7 @@ enum status sites_sight(struct sites *sites, struct pass *pass, const struct sit
   uint64_t loaded;
   if (operand_address(pass->history->code.arch, &site->insn.load, &here->registers, &loaded)) {
     sighting.address = loaded - MARGIN;
+    sighting.loaded = site->insn.load.size <= WIDEST_LOAD ? site->insn.load.size : 0;
     read_loosely(pass->history->code.memory, sighting.address, sighting.bytes, SIGHTING_BYTES);
   }
   return vector_push(&sites->sightings, sighting) ? STATUS_OK : STATUS_NO_MEMORY;
@@ -194,12 +195,18 @@ static enum status read_at(void *context, const struct station *station, uint64_
         bytes[i] = write_before(write)[MARGIN + (address + i - write->address)];
     return STATUS_OK;
   }
+  if (history_is_constant(hindsight->history, address)) {
+    read_loosely(hindsight->history->code.memory, address, bytes, size);
+    return STATUS_OK;
+  }
   size_t index;
   vector_partition(index, &hindsight->sites->sightings, each,
                    each->station.moment.step < station->moment.step);
   const struct sighting *sighting = &hindsight->sites->sightings.items[index];
   uint64_t at = address - sighting->address;
-  if (!sighting->address || at > SIGHTING_BYTES || size > SIGHTING_BYTES - at)
+  /* A byte is asked for first, and then its surroundings. */
+  if (size == 1 ? at - MARGIN >= sighting->loaded
+                : at > SIGHTING_BYTES || size > SIGHTING_BYTES - at)
     return STATUS_DEFERRED;
   memcpy(bytes, sighting->bytes + at, size);
   return STATUS_OK;

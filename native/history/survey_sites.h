@@ -18,13 +18,13 @@ struct site {
   uint32_t probed_since;    /* The step from which every visit has been seen. */
 };
 
-/* Room for a load of the widest register, and for a margin each side of any byte in it. */
-enum { SIGHTING_BYTES = 64 + 2 * MARGIN };
+enum { WIDEST_LOAD = 64, SIGHTING_BYTES = WIDEST_LOAD + 2 * MARGIN };
 
 /* A visit to a probed site. */
 struct sighting {
   struct station station;
-  uint64_t address; /* Of `bytes`, which lie around what it loads; or 0. */
+  uint64_t address; /* Of `bytes`, which are what it loads with a margin each side. */
+  uint8_t loaded;   /* How many it loads. */
   uint8_t bytes[SIGHTING_BYTES];
 };
 

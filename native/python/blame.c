@@ -4,7 +4,7 @@
 #include "blame.h"
 
 /* An audit takes a run for every few words. */
-enum { MAX_AUDITED_BYTES = 1024 };
+enum { MAX_AUDITED_BYTES = 512 };
 
 static PyObject *blame_to_object(const struct trail *trail) {
   PyObject *patches = PyList_New(0), *emitter = Py_NewRef(Py_None);

@@ -6,10 +6,21 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from jits.check import check_blamed
+from jits.check import Wrong, check_blamed
 from jits.shared import heavy
+from rig.debugger import GdbError
 
 CASES = ["neighbours", "data_among_code", "style:backward_wide", "several_threads", "label_chain"]
+LONG = [
+    "patcher_found_late",
+    "patch_hidden_by_another",
+    "patcher_busy_elsewhere",
+    "one_emitted_again",
+    "installed_twice",
+    "patched_by_generated_code",
+    "one_emitted_again_unseen",
+]
+INSTALLED = ["copy:bytes", "copy:helper", "copy:rep_movsb", "copy:words64", "relocated"]
 
 
 def check_function(result, stop):
@@ -51,6 +62,73 @@ def test_the_replay_is_left_where_it_was(recordings):
 @pytest.mark.parametrize("case", CASES[1:])
 def test_every_instruction(recordings, case):
     recordings.of(CASES).check(case, questions=0, blame=True)
+
+
+def test_the_page_and_the_json_come_from_one_search(recordings, tmp_path):
+    gdb, answer = recordings.of(CASES).first("label_chain")
+    page = tmp_path / "a page.html"
+    result = gdb.json(f"jitblame -json -html '{page}' {answer.address:#x}")
+    assert result["exact"]
+    assert all(line["address"] in page.read_text() for line in result["instructions"])
+
+
+@pytest.mark.parametrize(
+    ("argument", "cause"),
+    [
+        ("{start:#x},{start:#x}", "is empty"),
+        ("{start:#x},+-4", "is empty"),
+        ("{start:#x},", "lacks a bound"),
+        ("{start:#x},+nothing", "give a length"),
+        ("{start:#x},+1L<<40", "MiB at most"),
+        ("{start:#x},+1<<21", "not mapped"),
+        ("8,16", "not mapped"),
+        ("no_such_function", "No symbol"),
+        ("-html /no/such/directory/page.html {start:#x}", "Cannot write"),
+    ],
+)
+def test_misuse_names_its_cause(recordings, argument, cause):
+    recording = recordings.of(CASES)
+    gdb, _ = recording.first("label_chain")
+    argument = argument.format(start=recording.stop.range[0])
+    with pytest.raises(GdbError, match=cause):
+        gdb.run(f"jitblame {argument}")
+    assert not recording.moved()
+
+
+@heavy
+@pytest.mark.parametrize("case", LONG[:-1])
+def test_stores_that_an_unaudited_survey_could_miss(recordings, case):
+    recordings.of(LONG).check(case, blame=True)
+
+
+@heavy
+def test_what_only_an_audit_can_see_is_owned_up_to(recordings):
+    recording = recordings.of(LONG)
+    gdb, answer = recording.first(LONG[-1])
+    bounds = "{:#x},{:#x}".format(*recording.stop.range)
+    hasty = gdb.json(f"jitblame -json {bounds}")
+    assert not hasty["exact"]
+    with pytest.raises(Wrong):
+        check_function(hasty, recording.stop)
+    recording.ask(answer)  # jitsrc must not remember that.
+    audited = gdb.json(f"jitblame -json -exact {bounds}")
+    assert audited["exact"]
+    check_function(audited, recording.stop)
+
+
+@heavy
+@pytest.mark.parametrize("case", INSTALLED)
+def test_the_bounds_are_those_of_the_copy(recordings, case):
+    recording = recordings.of(INSTALLED)
+    gdb, answer = recording.first(case)
+    check_function(gdb.json(f"jitblame -json {answer.address:#x}"), recording.stop)
+
+
+@heavy
+def test_code_with_no_name_and_no_copy_needs_a_range(recordings):
+    gdb, answer = recordings.of(CASES).first("style:backward_wide")
+    with pytest.raises(GdbError, match="give START,END"):
+        gdb.run(f"jitblame {answer.address:#x}")
 
 
 @heavy
