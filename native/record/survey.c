@@ -75,7 +75,7 @@ static void note_stored(struct survey *survey, size_t position, const struct dec
     const uint8_t *bytes = lane->kind == LANE_ZERO
                                ? zeros
                                : bytes_of(&survey->now, lane->from, lane->from_byte, lane->size);
-    /* A vector may have been stored under a mask. */
+    /* What gdb misses of the vector registers is not repaired. */
     bool sure = lane->kind == LANE_ZERO || lane->from < PLACE_VECTOR;
     if (bytes)
       past_note(survey->past, position + 1, at, bytes, lane->size,
@@ -104,6 +104,19 @@ static void undo_registers(struct survey *survey, size_t position, uint64_t writ
   now->file.general.known = survey->log->steps.items[position].known = (uint32_t)now->known;
 }
 
+/* The log does not say which bytes a mask let through, so those that changed stand for them. */
+static struct span changed_part(struct past *past, size_t position, struct span span) {
+  struct span changed = {UINT64_MAX, 0};
+  for (uint64_t address = span.start; address < span.end; address++) {
+    uint8_t before = 0, after = 0;
+    past_read(past, position, address, &before, 1, NULL);
+    past_read(past, position + 1, address, &after, 1, NULL);
+    if (before != after)
+      changed = (struct span){changed.end ? changed.start : address, address + 1};
+  }
+  return changed;
+}
+
 static void survey_step(struct survey *survey, size_t position) {
   struct log *log = survey->log;
   struct step *step = &log->steps.items[position];
@@ -127,7 +140,7 @@ static void survey_step(struct survey *survey, size_t position) {
   uint64_t address;
   bool stores = insn && operand_address(log->arch, &insn->store, registers, &address);
   struct span stored = stores ? span_of(address, insn->store.size) : (struct span){UINT64_MAX, 0};
-  if (stores) note_stored(survey, position, decoded, address, &loaded);
+  if (stores && !insn->store.masked) note_stored(survey, position, decoded, address, &loaded);
   LOG_FOR_EACH_EFFECT (effect, log, position) {
     if (!effect->in_memory) continue;
     past_note(survey->past, position, effect->address, log->bytes.items + effect->data,
@@ -139,6 +152,7 @@ static void survey_step(struct survey *survey, size_t position) {
     if (logged.end > stored.end) stored.end = logged.end;
   }
   if (stores) past_note(survey->past, position, address, NULL, insn->store.size, EVIDENCE_CHANGE);
+  if (stores && insn->store.masked) stored = changed_part(survey->past, position, stored);
   if (loaded.lanes) note_loaded(survey, position, insn, &loaded);
   if (stored.start < stored.end && span_size(stored) <= UINT32_MAX &&
       !(insn && insn->flow == FLOW_SYSCALL)) {

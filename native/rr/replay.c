@@ -241,13 +241,6 @@ static enum status step_only(struct replay *replay, enum direction direction, st
   return status;
 }
 
-static enum status step(struct target *target, enum direction direction, struct stop *stop) {
-  struct replay *replay = replay_of(target);
-  if (direction == FORWARD && replay->at_end) return fail(replay, "a step", "end of recording");
-  TRY(step_only(replay, direction, stop));
-  return describe_stop(replay, stop);
-}
-
 /* Where watchpoints stop early (AArch64), puts a hit on the side of the access that x86 has it. */
 static enum status pass_access(struct replay *replay, enum direction direction, struct stop *stop) {
   size_t count = replay->traps.count;
@@ -258,6 +251,16 @@ static enum status pass_access(struct replay *replay, enum direction direction, 
   queue_traps(replay, count, true);
   stop->reason = STOP_WATCH;
   return status;
+}
+
+static enum status step(struct target *target, enum direction direction, struct stop *stop) {
+  struct replay *replay = replay_of(target);
+  if (direction == FORWARD && replay->at_end) return fail(replay, "a step", "end of recording");
+  TRY(step_only(replay, direction, stop));
+  if (direction == FORWARD && stop->reason == STOP_WATCH &&
+      replay->description.convention.watch_stops_early)
+    TRY(pass_access(replay, direction, stop));
+  return describe_stop(replay, stop);
 }
 
 static bool has_breakpoint_here(struct replay *replay) {

@@ -2,6 +2,8 @@
 #include "../jits/assembler.h"
 #include "../jits/pages.h"
 
+#include <sys/shm.h>
+
 static Insn compile(Asm *a, u8 *buffer) {
   start(a, buffer);
   filler(a, 2);
@@ -31,6 +33,18 @@ CASE(buffer_mapped_again) {
   u8 *again = new_pages(PAGE, RW);
   compile(&other, again + 3);
   ask(code, insn);
+  finish(code, &a);
+}
+
+/* gdb can record shmat only without flags. */
+CASE(attached_twice) {
+  Asm a;
+  int id = shmget(IPC_PRIVATE, PAGE, IPC_CREAT | 0700);
+  u8 *writable = shmat(id, NULL, 0), *code = shmat(id, NULL, 0);
+  MUST(shmctl(id, IPC_RMID, NULL) == 0 && writable != MAP_FAILED && code != MAP_FAILED);
+  fact("view", writable, 0, PAGE, "segment");
+  fact("view", code, 0, PAGE, "segment");
+  ask(code, compile(&a, writable));
   finish(code, &a);
 }
 
