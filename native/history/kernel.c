@@ -78,12 +78,15 @@ static const struct system_call *call_at(const struct arch *arch, const struct r
                           (int32_t)registers->value[arm ? 8 : 0]);
 }
 
-enum status kernel_examine(struct history *history, struct range range, struct write **found) {
+enum status kernel_examine(struct history *history, struct range range, const char *hidden,
+                           struct write **found) {
   struct timeline *timeline = &history->timeline;
   const struct memory *memory = history->code.memory;
   uint64_t argument;
   const struct system_call *call =
       call_at(history->code.arch, &timeline->here.registers, &argument);
+  const struct system_call named = {.name = hidden, .kind = CALL_OTHER};
+  if (hidden) call = &named;
   uint8_t byte;
   bool was_mapped = memory_read(memory, range.address, &byte, 1) == READ_OK;
   enum write_kind kind = call->kind == CALL_MREMAP && !was_mapped ? WRITE_REMAP : WRITE_KERNEL;

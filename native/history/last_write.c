@@ -15,8 +15,9 @@ struct hunt {
   struct moment start;        /* Where each run back begins. */
   const struct moment *floor; /* May be NULL. */
   unsigned wide_runs;
-  bool widened; /* The range has been given its neighbours. */
-  bool hit_edge;
+  bool exact;    /* Only a run back that watches the range alone will do. */
+  bool widened;  /* The range has been given its neighbours. */
+  bool hit_edge; /* Of the recording, or the floor. */
 };
 
 /* Makes the store at the present stop into a write, and leaves the target just after it. */
@@ -37,6 +38,18 @@ static enum status capture(struct history *history, const struct insn *insn, enu
   return STATUS_OK;
 }
 
+/* Whether an access at the present stop can have been to a watched word. */
+static bool is_near_view(const struct hunt *hunt, const struct operand *access) {
+  uint64_t address;
+  if (!operand_address(hunt->history->code.arch, access, &hunt->history->timeline.here.registers,
+                       &address))
+    return access->size;
+  for (unsigned i = 0; i < hunt->leg->views.count; i++)
+    if (address + INSN_MAX_ACCESS - hunt->leg->views.addresses[i] < 2 * INSN_MAX_ACCESS)
+      return true;
+  return false;
+}
+
 /* Looks at the access that a watchpoint has stopped before. `rearm` says to set the traps anew. */
 static enum status examine(struct hunt *hunt, struct write **found, bool *rearm) {
   struct history *history = hunt->history;
@@ -45,9 +58,17 @@ static enum status examine(struct hunt *hunt, struct write **found, bool *rearm)
   struct insn insn;
   bool decoded = code_insn_at(&history->code, here->registers.pc, &insn);
   if (decoded && insn.flow == FLOW_SYSCALL) {
-    bool indexed = timeline->index && !hunt->leg->hides_calls;
+    bool indexed = timeline->index && !hunt->leg->hidden_call;
     *rearm = !indexed;
-    return indexed ? STATUS_OK : kernel_examine(history, hunt->range, found);
+    return indexed ? STATUS_OK : kernel_examine(history, hunt->range, NULL, found);
+  }
+
+  /* rr does the work of some buffered calls itself, and reports that at a later instruction. */
+  const char *hidden = hunt->leg->hidden_call;
+  if (hidden && here->event <= hunt->leg->hidden_event + 1 && decoded &&
+      !is_near_view(hunt, &insn.load) && !is_near_view(hunt, &insn.store)) {
+    *rearm = true;
+    return kernel_examine(history, hunt->range, hidden, found);
   }
 
   uint64_t address;
@@ -78,6 +99,17 @@ static enum status examine(struct hunt *hunt, struct write **found, bool *rearm)
   return timeline_go(timeline, &at);
 }
 
+/* A breakpoint in a module's code, at a floor. */
+static bool trap_near_floor(struct history *history, const struct moment *floor,
+                            struct trap *trap) {
+  bool any = floor->thread ? !floor->repeating && code_function(&history->code, floor->pc)
+                           : history->timeline.target->slow_backward &&
+                                 trap_after_event(&history->timeline, floor->event, trap);
+  if (floor->thread) *trap = timeline_trap_for(floor);
+  trap->kind = TRAP_BREAK;
+  return any;
+}
+
 /* Runs back from `from` to the last store that the traps see. `found` is the caller's to free. */
 static enum status run_back(struct hunt *hunt, const struct moment *from, struct trap *traps,
                             unsigned count, struct write **found) {
@@ -91,6 +123,9 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
   bool bounded = timeline->index && timeline->target->slow_backward &&
                  trap_after_event(timeline, first->begin, &bound);
   bound.kind = TRAP_BREAK;
+  struct trap floor = {0};
+  bool floored = hunt->floor && hunt->floor->event > first->begin && timeline->index &&
+                 trap_near_floor(history, hunt->floor, &floor);
   unsigned false_bounds = 0;
   bool rearm = true;
   for (*found = NULL; !*found;) {
@@ -99,11 +134,18 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
       for (unsigned i = 0; i < count; i++) traps[i].filter = history_load_filter(history);
       TRY(views_watch(history, traps, count, 0));
       if (bounded) timeline_add_trap(timeline, &bound);
+      if (floored) timeline_add_trap(timeline, &floor);
       rearm = false;
     }
     TRY(timeline_resume(timeline, BACKWARD));
     const struct stop *here = &timeline->here;
     if (here->event <= first->begin) break;
+    if (floored && (stop_order(here, hunt->floor) == EARLIER || moment_is(hunt->floor, here) ||
+                    (!hunt->floor->thread && here->registers.pc == floor.address &&
+                     here->event == hunt->floor->event + 1))) {
+      hunt->hit_edge = true;
+      break;
+    }
     if (here->reason == STOP_EDGE) {
       hunt->hit_edge = true;
       break;
@@ -218,11 +260,14 @@ static enum status explore(struct hunt *hunt, const struct moment *before,
   bool done;
   TRY(foothold_for(timeline, cursor, reach, &foothold, &done));
   struct range range = scan_widen(history, hunt->range, &leg.views);
+  /* A buffered call's write is known only by running back to it. */
+  hunt->exact = leg.hidden_call && (!done || foothold.event <= leg.hidden_event);
+  if (hunt->exact) return STATUS_OK;
   if (done)
     TRY(history_scan(history, range, &leg.views, leg.first.begin, &foothold, cursor, before,
                      &done));
   if (done) return STATUS_OK;
-  struct hunt wide = {history, range, &leg, .widened = true};
+  struct hunt wide = {history, range, &leg, .floor = hunt->floor, .widened = true};
   struct write *found;
   TRY(search_backward(&wide, before, *cursor, &found));
   hunt->hit_edge = wide.hit_edge;
@@ -236,20 +281,21 @@ static enum status search_leg(struct hunt *hunt, const struct moment *before, st
   struct history *history = hunt->history;
   const struct timeline *timeline = &history->timeline;
   const uint64_t begin = hunt->leg->first.begin;
-  bool exact = !timeline->index || hunt->leg->hides_calls || !timeline->target->slow_backward;
+  hunt->exact = !timeline->index || !timeline->target->slow_backward;
   struct reach reach = {0};
   for (struct moment tried = {0};; tried = cursor) {
     struct moment known = cursor;
     *found = spans_last_write(&history->spans, hunt->range.cells, &cursor);
     if (*found && (*found)->at.event <= begin) *found = NULL, cursor = moment_ending(begin);
-    if (*found && !is_sure(*found, hunt->range.cells)) *found = NULL, cursor = known, exact = true;
+    if (*found && !is_sure(*found, hunt->range.cells))
+      *found = NULL, cursor = known, hunt->exact = true;
     enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
     if (*found || cursor.event <= begin || floor == EARLIER || floor == SAME || hunt->hit_edge)
       return STATUS_OK;
     if (history->defer)
       return history->defer(history->defer_context, &hunt->range, &cursor, before);
     /* A span that does not move the cursor has doubts about the range. */
-    if (exact || moment_order(&cursor, &tried) == SAME || hunt->wide_runs == MAX_WIDE_RUNS)
+    if (hunt->exact || moment_order(&cursor, &tried) == SAME || hunt->wide_runs == MAX_WIDE_RUNS)
       return search_backward(hunt, before, cursor, found);
     TRY(explore(hunt, before, &cursor, &reach));
   }

@@ -28,7 +28,10 @@ static bool stretch_of(struct history *history, struct range range, uint64_t eve
     for (unsigned i = 0; i < stretch.view_count; i++)
       fits &= add_view(&leg->views, stretch.views[i] - at);
     if (stretch.foreign_pid) leg->foreign_pid = stretch.foreign_pid;
-    leg->hides_calls |= stretch.hidden_syscall != NULL;
+    if (stretch.hidden_syscall && stretch.hidden_event > leg->hidden_event) {
+      leg->hidden_call = stretch.hidden_syscall;
+      leg->hidden_event = stretch.hidden_event;
+    }
     /* Only a write to its later bytes is part of the story of the first. */
     if (at && stretch.change != CHANGE_WRITTEN) stretch.change = CHANGE_VIEWS;
     if (!at || stretch.begin > leg->first.begin) {
@@ -44,7 +47,8 @@ static bool stretch_of(struct history *history, struct range range, uint64_t eve
 void leg_before(struct history *history, struct range range, uint64_t event, struct leg *leg) {
   *leg = (struct leg){.end = event};
   for (unsigned merged = 0; merged < MAX_MERGED_STRETCHES; merged++) {
-    struct leg next = {.foreign_pid = leg->foreign_pid, .hides_calls = leg->hides_calls};
+    struct leg next = {
+        .foreign_pid = leg->foreign_pid, .hidden_call = leg->hidden_call, leg->hidden_event};
     stretch_of(history, range, event, &next);
     if (leg->views.count) {
       /* Searching a short protected stretch costs less than jumping over it. */

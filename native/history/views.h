@@ -19,7 +19,9 @@ struct leg {
   struct stretch first; /* Its oldest stretch: the leg starts after first.begin. */
   uint64_t changed;     /* The offset in the range of the byte that `first` is about. */
   int32_t foreign_pid;
-  bool hides_calls; /* A buffered system call, which the index cannot place, may have written it. */
+  /* A buffered system call, which the index cannot place, that may have written it; or NULL. */
+  const char *hidden_call;
+  uint64_t hidden_event;
 };
 
 /* The latest leg that ends in or before `event`. */

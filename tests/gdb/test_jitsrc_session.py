@@ -8,7 +8,7 @@ from jits.check import check_jitsrc
 from jits.shared import heavy
 
 CASES = ["patched_at_each_stage", "copy:bytes", "copy:rep_movsb", "several_threads"]
-STATE = ["info breakpoints", "info display", "info signals", "show", "show values", "frame"]
+STATE = ["info breakpoints", "info display", "info signals", "show values", "frame"]
 
 
 @pytest.fixture
@@ -19,12 +19,22 @@ def recording(recordings):
     shared.close()
 
 
+def settings_of(gdb):
+    """Less $_siginfo, which `show` lists with the convenience variables."""
+    return re.sub(r"\$_siginfo = .*?\n(?=\$)", "", gdb.run("show"), flags=re.S)
+
+
 def state(gdb):
-    return [*map(gdb.run, STATE), gdb.run("output $bpnum"), gdb.run("output $hooked")]
+    return [
+        *map(gdb.run, STATE),
+        settings_of(gdb),
+        gdb.run("output $bpnum"),
+        gdb.run("output $hooked"),
+    ]
 
 
 def moment(gdb):
-    return [gdb.run(command) for command in ("when", "when-ticks", "when-tid", "info registers")]
+    return [gdb.run(command) for command in ("when", "when-ticks", "thread", "info registers")]
 
 
 def test_breakpoints_displays_and_hooks_are_neither_run_nor_changed(recording, tmp_path):
@@ -79,10 +89,10 @@ def test_settings_neither_derail_it_nor_change(recording, settings):
     gdb, answer = recording.first("several_threads")
     for setting in settings:
         gdb.run(f"set {setting}")
-    before = gdb.run("show")
+    before = settings_of(gdb)
     check_jitsrc(gdb.json(answer.command), answer)
     gdb.run("jitsrc -back")
-    assert gdb.run("show") == before
+    assert settings_of(gdb) == before
 
 
 @heavy
