@@ -78,15 +78,12 @@ static const struct system_call *call_at(const struct arch *arch, const struct r
                           (int32_t)registers->value[arm ? 8 : 0]);
 }
 
-enum status kernel_examine(struct history *history, struct range range, const char *hidden,
-                           struct write **found) {
+enum status kernel_examine(struct history *history, struct range range, struct write **found) {
   struct timeline *timeline = &history->timeline;
   const struct memory *memory = history->code.memory;
   uint64_t argument;
   const struct system_call *call =
       call_at(history->code.arch, &timeline->here.registers, &argument);
-  const struct system_call named = {.name = hidden, .kind = CALL_OTHER};
-  if (hidden) call = &named;
   uint8_t byte;
   bool was_mapped = memory_read(memory, range.address, &byte, 1) == READ_OK;
   enum write_kind kind = call->kind == CALL_MREMAP && !was_mapped ? WRITE_REMAP : WRITE_KERNEL;
@@ -107,4 +104,25 @@ enum status kernel_examine(struct history *history, struct range range, const ch
                                                         call->kind == CALL_MADVISE};
   *found = write;
   return STATUS_OK;
+}
+
+enum status kernel_examine_hidden(struct history *history, struct range range, const char *name,
+                                  struct write **found) {
+  struct timeline *timeline = &history->timeline;
+  struct write *write;
+  TRY(history_new_write(history, &timeline->here, NULL, WRITE_KERNEL, range, &write));
+  write_detail(write)->syscall = name;
+  uint8_t *before = write_before(write) + MARGIN;
+  memcpy(write_after(write), before, write->size);
+  struct moment at = write->at;
+  enum status status = timeline_anchor(timeline, &at);
+  if (status == STATUS_OK) status = timeline_seek(timeline, at.event - 1, &at);
+  if (status == STATUS_OK) read_loosely(history->code.memory, range.address, before, write->size);
+  bool changed =
+      moment_is(&at, &timeline->here) || memcmp(before, write_after(write), write->size) != 0;
+  if (status == STATUS_OK && changed)
+    *found = write;
+  else
+    write_destroy(write);
+  return status;
 }

@@ -10,9 +10,12 @@ enum status kernel_write(struct history *history, struct range range, const stru
 
 /* What the system call that a watchpoint has stopped before did to the range, where the index does
  * not say. The write is the caller's. It is NULL if the call left the range alone, and then the
- * target is where it was, without its traps. `hidden` names a buffered call, for which the
- * target stands before some other instruction. */
-enum status kernel_examine(struct history *history, struct range range, const char *hidden,
-                           struct write **write);
+ * target is where it was, without its traps. */
+enum status kernel_examine(struct history *history, struct range range, struct write **write);
+
+/* The same for the buffered call `name`, which rr reports some instructions after it has been made.
+ * With no write, the target is left at the start of the event: rr cannot run back from the stop. */
+enum status kernel_examine_hidden(struct history *history, struct range range, const char *name,
+                                  struct write **write);
 
 #endif

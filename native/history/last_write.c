@@ -60,7 +60,7 @@ static enum status examine(struct hunt *hunt, struct write **found, bool *rearm)
   if (decoded && insn.flow == FLOW_SYSCALL) {
     bool indexed = timeline->index && !hunt->leg->hidden_call;
     *rearm = !indexed;
-    return indexed ? STATUS_OK : kernel_examine(history, hunt->range, NULL, found);
+    return indexed ? STATUS_OK : kernel_examine(history, hunt->range, found);
   }
 
   /* rr does the work of some buffered calls itself, and reports that at a later instruction. */
@@ -68,7 +68,7 @@ static enum status examine(struct hunt *hunt, struct write **found, bool *rearm)
   if (hidden && here->event <= hunt->leg->hidden_event + 1 && decoded &&
       !is_near_view(hunt, &insn.load) && !is_near_view(hunt, &insn.store)) {
     *rearm = true;
-    return kernel_examine(history, hunt->range, hidden, found);
+    return kernel_examine_hidden(history, hunt->range, hidden, found);
   }
 
   uint64_t address;
