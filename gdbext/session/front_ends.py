@@ -24,5 +24,7 @@ def following() -> Iterator[None]:
         if _place() not in (before, None):
             with suppress(gdb.error), gdb.with_parameter("suppress-cli-notifications", True):
                 frame = gdb.selected_frame()
-                (frame.newer() or frame.older() or frame).select()
-                gdb.execute(f"frame {frame.level()}", to_string=True)
+                if other := frame.newer() or frame.older():
+                    other.select()
+                    # Not to_string: after gdb 13, that would swallow MI's notification.
+                    gdb.execute(f"frame {frame.level()}")

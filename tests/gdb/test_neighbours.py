@@ -88,7 +88,7 @@ def test_under_mi_output_is_console_records_and_the_frame_is_the_emitters(demo_t
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        text=True,
+        errors="replace",
     ) as process:
 
         def ask(command, end):
