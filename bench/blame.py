@@ -9,7 +9,7 @@ from rig.debugger import Debugger
 from . import Row, timed
 from .floor import PATIENCE, SUBJECTS, Recording, ask, by_hand
 
-SAMPLE = 12
+SAMPLE = 6
 
 
 def mebibytes(gdb: Debugger, field: str) -> float:
@@ -42,7 +42,7 @@ def run(scratch: Path) -> Iterator[Row]:
     for subject in SUBJECTS:
         recording = subject.record(scratch, 1000)
         work = f"{subject.name}: {len(recording.instructions):,} instructions"
-        ours = min(blame(recording)[0] for _ in range(3))
+        ours = blame(recording)[0]
         yield Row(work, ours, floor_for_each(recording), "floor, each in turn", at_least=200)
 
     for subject in SUBJECTS:

@@ -105,12 +105,13 @@ static enum status survey_call(struct survey *survey, const struct write *write,
   pass_finish(&pass);
   TRY(status);
 
-  struct bounds around = {write->address - REACH, write->address + REACH};
-  if (around.start > around.end) around.start = 0;
-  struct mapping mapping;
-  if (history->timeline.index && trace_index_mapping(history->timeline.index, write->at.thread,
-                                                     write->at.event, write->address, &mapping))
-    around.start = mapping.start > around.start ? mapping.start : around.start;
+  struct mapping mapping = {.end = UINT64_MAX};
+  if (history->timeline.index)
+    trace_index_mapping(history->timeline.index, write->at.thread, write->at.event, write->address,
+                        &mapping);
+  struct bounds around = {mapping.start, mapping.end};
+  if (write->address - around.start > REACH) around.start = write->address - REACH;
+  if (around.end - write->address > REACH) around.end = write->address + REACH;
   struct plot plot = {history_range(history, around.start, around.end - around.start, &write->at),
                       .views = {{around.start}, 1}};
   plot.asked = malloc(plot.range.cells.size);
@@ -128,9 +129,9 @@ static enum status measure(struct survey *survey, const struct hop *hop, const s
                            struct bounds *bounds) {
   const uint64_t offset = hop_offset(hop);
   const unsigned depths = hop->kind == HOP_COPY ? HELPER_DEPTH + 1 : 1;
-  /* A helper's call moves one piece. */
-  for (unsigned depth = 0; depth < depths && bounds->end - bounds->start <= sizeof(uint64_t);
-       depth++) {
+  /* A helper's call moves one piece, and a caller has the loop. */
+  const uint64_t piece = hop->write->size <= sizeof(uint64_t) ? hop->write->size : 0;
+  for (unsigned depth = 0; depth < depths && bounds->end - bounds->start <= piece; depth++) {
     struct installation installation = {.end = *now};
     TRY(survey_call(survey, hop->write, depth, &installation));
     struct arrival own = arrival_at(&installation, offset);

@@ -24,6 +24,8 @@ struct run {
   struct frontier frontier;
   uint8_t *scratch; /* As long as the longest plot. */
   unsigned stops, stops_between_checks;
+  struct plot *suspect; /* The next store would hide a change to this part of it. */
+  struct bounds suspect_part;
   bool quiet;              /* No store has been noted since the last check. */
   struct moment all_known; /* From when on every late site had its breakpoint, if there is one. */
   bool incomplete;         /* Run again from `base`, it would learn more. */
@@ -131,8 +133,7 @@ static bool differs(const struct plot *plot, struct bounds part, const uint8_t *
 }
 
 /* Notes the store that the target stands before, unless it would hide one that was missed. */
-static enum status note_store(struct run *run, struct plot *plot, const struct store *store,
-                              bool *suspect) {
+static enum status note_store(struct run *run, struct plot *plot, const struct store *store) {
   struct pass *pass = run->pass;
   struct range written;
   pass_reaches(pass, plot, store, &written);
@@ -153,13 +154,17 @@ static enum status note_store(struct run *run, struct plot *plot, const struct s
   TRY(history_new_write(pass->history, &store->before, &store->insn, WRITE_STORE, written, &write));
   pass_stamp(pass, &write->at);
   write->masked = store->insn.store.masked;
-  *suspect = differs(plot, part, write_before(write) + MARGIN + skipped);
+  bool suspect = differs(plot, part, write_before(write) + MARGIN + skipped);
+  if (suspect) {
+    run->suspect = plot;
+    run->suspect_part = part;
+  }
   bool made = false;
-  enum status status = *suspect ? STATUS_OK : origin_ask_patterns(pass->history, write);
-  if (status == STATUS_OK && !*suspect) status = make_store(run, store, &made);
+  enum status status = suspect ? STATUS_OK : origin_ask_patterns(pass->history, write);
+  if (status == STATUS_OK && !suspect) status = make_store(run, store, &made);
   if (!made) {
     write_destroy(write);
-    bool begun = status == STATUS_OK && !*suspect && store->insn.counter != REGISTER_NONE;
+    bool begun = status == STATUS_OK && !suspect && store->insn.counter != REGISTER_NONE;
     return begun ? plot_doubt(plot, part) : status;
   }
   TRY(plot_add(pass->history, plot, write));
@@ -191,7 +196,7 @@ static enum status note_access(struct run *run) {
 }
 
 /* Deals with the instruction that the target stands before, and goes on to the next stop. */
-static enum status advance(struct run *run, bool *suspect) {
+static enum status advance(struct run *run) {
   struct pass *pass = run->pass;
   const struct stop *here = &pass->history->timeline.here;
   struct site *site = sites_find(&run->survey->sites, here->registers.pc);
@@ -202,7 +207,7 @@ static enum status advance(struct run *run, bool *suspect) {
     struct plot *plot = site->stores ? pass_aim(pass, &store) : NULL;
     if (plot) {
       site->idle = 0;
-      return note_store(run, plot, &store, suspect);
+      return note_store(run, plot, &store);
     }
   }
   TRY(pass_resume(pass));
@@ -292,9 +297,11 @@ static enum status explain(struct run *run, const difference_list *found, word_l
 }
 
 /* Compares memory with the noted stores, and goes back if they are not all. */
-static enum status check(struct run *run, bool suspect) {
+static enum status check(struct run *run) {
   struct pass *pass = run->pass;
   struct timeline *timeline = &pass->history->timeline;
+  struct plot *suspect = run->suspect;
+  run->suspect = NULL;
   run->stops = 0;
   if (pass->ended && !moment_is(&pass->to, &timeline->here)) {
     timeline->target->patience = 0;
@@ -309,7 +316,7 @@ static enum status check(struct run *run, bool suspect) {
   vector_deinit(&words);
   TRY(status);
   if (missed || run->incomplete) return go_to_base(run);
-  if (suspect) return timeline_fail(timeline, "two views of the same memory differ");
+  if (suspect) return plot_doubt(suspect, run->suspect_part);
   return pass->ended ? STATUS_OK : set_base(run);
 }
 
@@ -322,10 +329,8 @@ static enum status note_all(struct run *run, const struct write *seed) {
   for (size_t i = 0; i < pass->plot_count; i++) pass->plots[i].confirmed = 0;
   TRY(go_to_base(run));
   while (!pass->ended) {
-    bool suspect = false;
-    TRY(advance(run, &suspect));
-    if (suspect || pass->ended || ++run->stops >= run->stops_between_checks)
-      TRY(check(run, suspect));
+    TRY(advance(run));
+    if (run->suspect || pass->ended || ++run->stops >= run->stops_between_checks) TRY(check(run));
   }
   return STATUS_OK;
 }
