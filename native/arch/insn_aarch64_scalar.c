@@ -17,7 +17,7 @@ static void add_byte(struct insn *insn, struct lane lane) {
 }
 
 static void add_bits(struct insn *insn, unsigned to, unsigned from, unsigned size,
-                     const int8_t origins[64]) {
+                     const int origins[64]) {
   for (unsigned byte = 0; to != PLACE_NONE && byte < size; byte++) {
     unsigned zero = 0, kept = 0, moved = 0, from_byte = 0;
     for (unsigned bit = 0; bit < 8; bit++) {
@@ -65,11 +65,9 @@ static uint32_t logical_immediate(uint32_t word, struct insn *insn) {
     return 0xff800000;
   }
   uint64_t pattern = bit_pattern(word);
-  int8_t origins[64];
+  int origins[64];
   for (int bit = 0; bit < 64; bit++)
-    origins[bit] = (int8_t)((pattern >> bit & 1) != (kind == OR) ? bit
-                            : kind == OR                         ? BIT_OTHER
-                                                                 : BIT_ZERO);
+    origins[bit] = (pattern >> bit & 1) != (kind == OR) ? bit : kind == OR ? BIT_OTHER : BIT_ZERO;
   add_bits(insn, to, from, size, origins);
   return 0xff800000;
 }
@@ -77,7 +75,7 @@ static uint32_t logical_immediate(uint32_t word, struct insn *insn) {
 static uint32_t move_wide(uint32_t word, struct insn *insn) {
   enum { INVERTED, ZEROING = 2, KEEPING } kind = field(word, 29, 2);
   uint64_t value = (uint64_t)field(word, 5, 16) << 16 * field(word, 21, 2);
-  int8_t origins[64];
+  int origins[64];
   for (unsigned bit = 0; bit < 64; bit++)
     if (kind == KEEPING && bit / 16 != field(word, 21, 2))
       origins[bit] = BIT_KEPT;
@@ -93,12 +91,12 @@ static uint32_t bit_field(uint32_t word, struct insn *insn) {
   unsigned bits = 8 * data_size(word);
   unsigned rotation = field(word, 16, 6) % bits, top = field(word, 10, 6) % bits;
   unsigned highest = (top - rotation) % bits, lowest = top >= rotation ? 0 : bits - rotation;
-  int8_t origins[64];
+  int origins[64];
   for (unsigned bit = 0; bit < bits; bit++)
-    origins[bit] = (int8_t)(bit >= lowest && bit <= highest   ? (int)((bit + rotation) % bits)
-                            : kind == INSERTING               ? BIT_KEPT
-                            : kind == SIGNED && bit > highest ? BIT_OTHER
-                                                              : BIT_ZERO);
+    origins[bit] = bit >= lowest && bit <= highest   ? (int)((bit + rotation) % bits)
+                   : kind == INSERTING               ? BIT_KEPT
+                   : kind == SIGNED && bit > highest ? BIT_OTHER
+                                                     : BIT_ZERO;
   add_bits(insn, general(word, 0), general(word, 5), bits / 8, origins);
   return 0xff800000;
 }

@@ -105,7 +105,8 @@ static PyObject *record_target(PyObject *module, PyObject *arguments) {
   struct slot *slots = calloc(query.slot_count + 1, sizeof *slots);
   struct final_map *mapped = calloc(final->map_count + 1, sizeof *mapped);
   struct final_descriptor *opened = calloc(final->descriptor_count + 1, sizeof *opened);
-  bool ok = (slots && mapped && opened) || PyErr_NoMemory();
+  bool ok = slots && mapped && opened;
+  if (!ok) PyErr_NoMemory();
   for (size_t i = 0; ok && i < query.slot_count; i++)
     ok = parse_register(PyList_GetItem(registers, (Py_ssize_t)i), &log, &slots[i]);
   for (size_t i = 0; ok && i < final->map_count; i++)
