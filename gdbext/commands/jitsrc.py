@@ -45,6 +45,7 @@ class Jitsrc(Command):
             gdb.write("".join(f"{line}\n" for line in lines))
 
     def move(self, options: Options, argument: str) -> None:
+        from ..session import frame_names
         from ..session.search import tracing
 
         if argument or options.keys() - {"json"} not in ({"hop"}, {"back"}):
@@ -56,7 +57,7 @@ class Jitsrc(Command):
         if "json" in options:
             write_json({"hop": number and int(number)})
         else:
-            gdb.execute("frame")
+            frame_names.show_selected()
 
 
 def register() -> None:

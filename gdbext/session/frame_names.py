@@ -25,6 +25,15 @@ def name_of(frame: gdb.Frame) -> str | None:
     return None if name == frame.name() else name or "??"
 
 
+def show_selected() -> None:
+    """As `frame`, which heeds no frame filter."""
+    frame = gdb.selected_frame()
+    if name := name_of(frame):
+        gdb.write(f"#{frame.level():<2} {frame.pc():#018x} in {printable(name)} ()\n")
+    else:
+        gdb.execute("frame")
+
+
 def any_on_stack() -> bool:
     try:
         frame: gdb.Frame | None = gdb.newest_frame()

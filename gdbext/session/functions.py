@@ -119,6 +119,8 @@ def at(address: int) -> Function | None:
 
 def is_generated(address: int) -> bool:
     """Whether it lay outside the modules, when the mappings were last read."""
+    if gdb.solib_name(address):
+        return False
     mapping = mapping_at(unwinder.space().mappings, address)
     if not mapping or not mapping.path:
         return True
@@ -133,11 +135,21 @@ def name_at(address: int, gdbs: str | None = None) -> str | None:
     if gdbs and not (target.kind() == "rr" and symbols.jit_interfaces() and is_generated(address)):
         return gdbs
     function = at(address)
-    if not function:  # A reader plug-in gives gdb names from symfiles that are not ELF.
+    return reconcile(gdbs, function.name if function else None)
+
+
+def reconcile(gdbs: str | None, ours: str | None) -> str | None:
+    """The name to show for generated code."""
+    if not ours:  # A reader plug-in gives gdb names from symfiles that are not ELF.
         return None if _table().any_announced() else gdbs
     # gdb takes its name from the debug information, where it may be shorter.
-    same = gdbs and re.search(rf"(?<![^\W_]){re.escape(gdbs)}(?![^\W_])", function.name)
-    return gdbs if same else function.name
+    same = gdbs and re.search(rf"(?<![^\W_]){re.escape(gdbs)}(?![^\W_])", ours)
+    return gdbs if same else ours
+
+
+def so_far() -> list[Function]:
+    """Those that hold now, and those that have ended."""
+    return [*map(Function._make, _table().search("", True))]
 
 
 def _search(pattern: str) -> list[Function]:

@@ -69,6 +69,9 @@ def test_names_are_those_of_the_moment(tmp_path, feed):
     with session("replay", tmp_path, f"{feed} rwx {REUSE}") as gdb:
         gdb.run("jitbreak target")
         gdb.run("continue")
+        copy, _ = gdb.json("jitsrc -json")["hops"]
+        assert functions_in(copy["stack"])[-4:-2] == ["take_next_step", "mover"]
+        assert " in target (" in gdb.run("jitsrc -back")
         gdb.run("jitsrc")
         assert gdb.run("info jitsrc functions").split()[1::2] == ["old"]
         gdb.run("jitsrc -hop 1")
@@ -76,3 +79,16 @@ def test_names_are_those_of_the_moment(tmp_path, feed):
         assert "mover" in functions_in(gdb.json("jitbt -json")["frames"])
         # From the past, it stops at the function again.
         assert stops(gdb)[0] == [("target", 2, 2)]
+
+
+@heavy
+@pytest.mark.parametrize(
+    ("later", "allowed"), [("", {"compiler"}), ("emit:0:newest", {"compiler", None})]
+)
+def test_jitblame_never_gives_a_frame_the_name_of_later_code(tmp_path, later, allowed):
+    line = f"write rwx emit:0:compiler inside:0 emit:1:target {later} call:1"
+    with session("replay", tmp_path, line) as gdb:
+        gdb.run("jitbreak target")
+        gdb.run("continue")
+        instructions = gdb.json("jitblame -json")["instructions"]
+    assert instructions and {each["emitter"][-3]["function"] for each in instructions} <= allowed

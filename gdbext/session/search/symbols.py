@@ -11,6 +11,7 @@ from ... import _native
 from ...report.stacks import Frame, Stack
 from .. import functions, unwinder
 from ..feeds import target
+from ..past_names import PastNames
 
 MAX_FRAMES = 2048
 
@@ -51,6 +52,7 @@ class Stacks:
         self._stacks: dict[int, Stack] = {}
         self._tail_calls: dict[tuple[int, int], list[int]] = {}
         self._names: dict[int, str | None] = {}
+        self._generated = PastNames()
         self._line_tables = functools.cache(_native.source_lines)
         self._frames_at = functools.cache(self._expand)
 
@@ -66,6 +68,7 @@ class Stacks:
         for call in zip(pcs, pcs[1:], strict=False):
             full += [*self._tail_calls.get(call, ()), call[1]]
         self._pcs[number] = full
+        self._generated.note(number, [pc - bool(depth) for depth, pc in enumerate(full)], show)
 
     def _learn(self, pcs: list[int], complete: bool) -> list[int]:
         """Notes what gdb sees between the core's frames, and gives what it sees beyond them."""
@@ -112,7 +115,7 @@ class Stacks:
                 if not block.superblock or block.superblock.is_static:
                     break
             block = block.superblock
-        return frames or [_frame(pc, self._name(pc, address), symtab, line)]
+        return frames or [_frame(pc, self._names.get(pc), symtab, line)]
 
     def _within(
         self, head: gdb.Symbol | None, address: int, symtab: gdb.Symtab, line: int
@@ -127,18 +130,21 @@ class Stacks:
                 return head.symtab, found
         return symtab, line
 
-    def _name(self, pc: int, address: int) -> str | None:
-        if name := self._names.get(pc):
-            return name
-        function = functions.at(address)
-        return function.name if function else None
+    def _named(self, number: int, pc: int, innermost: bool) -> Stack:
+        """What gdb knows of generated code may be about another moment."""
+        frames, address = self._frames_at(pc, innermost), pc - (not innermost)
+        if not functions.is_generated(address):
+            return frames
+        gdbs = frames[-1]["function"]
+        name = functions.reconcile(gdbs, self._generated.name(number, address))
+        return frames if name == gdbs else [_frame(pc, name, None, 0)]
 
     def frames(self, number: int) -> Stack:
         """Innermost first. As in `bt`, it ends at main."""
         if number not in self._stacks:
             stack: Stack = []
             for depth, pc in enumerate(self._pcs[number]):
-                stack += self._frames_at(pc, not depth)
+                stack += self._named(number, pc, not depth)
                 if stack[-1]["function"] == "main":
                     break
             self._stacks[number] = stack
