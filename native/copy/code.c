@@ -182,14 +182,28 @@ static bool note_taken(const struct arch *arch, struct function *function,
   return !operand_in_frame(arch, &taken) || vector_push(&function->taken, taken);
 }
 
+/* rr.soft diverts each long branch to a stub, which counts a tick and then branches as it would
+ * have. Puts the file's branch back in place of such a jump. */
+static void undo_diversion(struct code *code, const struct function *function, struct insn *insn) {
+  if (insn->flow != FLOW_JUMP || !insn->target || !code->modules.files.read ||
+      insn->target - function->start < function->end - function->start)
+    return;
+  struct code on_disk = {code->arch, code->decoder, .memory = &code->modules.files};
+  struct insn original;
+  if (code_insn_at(&on_disk, insn->address, &original) && original.flow == FLOW_BRANCH)
+    *insn = original;
+}
+
 static bool decode_function(struct code *code, struct function *function) {
   size_t size = function->end - function->start;
   uint8_t *bytes = malloc(size);
   bool decoded = bytes && memory_read(code->memory, function->start, bytes, size) == READ_OK;
   for (size_t at = 0; decoded && at < size;) {
     struct insn insn;
-    decoded = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &insn) &&
-              vector_push(&function->insns, insn) && note_taken(code->arch, function, &insn);
+    decoded = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &insn);
+    if (decoded) undo_diversion(code, function, &insn);
+    decoded = decoded && vector_push(&function->insns, insn) &&
+              note_taken(code->arch, function, &insn);
     at += insn.size;
   }
   free(bytes);

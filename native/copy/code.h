@@ -30,6 +30,7 @@ struct modules {
   /* The bounds of the function around an address. */
   bool (*function)(void *context, uint64_t address, uint64_t *start, uint64_t *end);
   void *context;
+  struct memory files; /* Their code as it is on disk. `read` may be NULL. */
 };
 
 struct code {

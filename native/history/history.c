@@ -8,12 +8,22 @@ static bool module_function(void *context, uint64_t address, uint64_t *start, ui
          RULES_MODULE;
 }
 
+static enum read_status read_nothing(void *context, uint64_t address, void *buffer, size_t size) {
+  (void)context, (void)address, (void)buffer, (void)size;
+  return READ_UNREADABLE;
+}
+
+static enum read_status read_module_file(void *unwinder, uint64_t address, void *buffer,
+                                         size_t size) {
+  return unwinder_read_code(unwinder, &(struct memory){read_nothing, NULL}, address, buffer, size);
+}
+
 bool history_init(struct history *history, struct target *target, struct trace_index *index,
                   struct unwinder *unwinder, struct host host) {
   *history = (struct history){
       .timeline = {.target = target, .code = &history->code, .index = index},
       .code = {target->arch, decoder_create(target->arch), &target->memory,
-               .modules = {module_function, history}},
+               .modules = {module_function, history, {read_module_file, unwinder}}},
       .unwinder = unwinder,
       .host = host,
       .skip_protected = true,

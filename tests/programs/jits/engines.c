@@ -244,6 +244,26 @@ CASE(copied_through_a_side_entrance) {
   ask(code, insn);
   stop_here();
 }
+
+/* rr.soft turns each long branch into a jump to a stub, which counts a tick and then branches. */
+void emit_after_branches(u8 *to);
+extern u8 branches[200][6], stubs[200][11];
+__asm__(".text; emit_after_branches: .cfi_startproc; mov $0xc3, %eax\n"
+        "branches: .rept 200; {disp32} jz .+6; .endr; mov %al, (%rdi); ret; .cfi_endproc\n"
+        "stubs: back = 6; .rept 200; {disp32} jz 1f; 1: {disp32} jmp branches + back\n"
+        "back = back + 6; .endr");
+
+CASE(emitter_instrumented) {
+  MUST(mprotect((void *)((uintptr_t)branches & -PAGE), 2 * PAGE, RWX) == 0);
+  for (size_t i = 0; i < COUNT(branches); i++, TICK()) {
+    uint64_t jump = op_bits(op_jump(stubs[i] - (branches[i] + 5))) | UINT64_C(0x90) << 40;
+    memcpy(branches[i], &jump, sizeof *branches);
+  }
+  u8 *code = code_page();
+  WRITE(code, 1, emit_after_branches(code));
+  ask_at(code, 1);
+  stop_here();
+}
 #endif
 
 /* Two blocks of code change places. */
