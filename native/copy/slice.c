@@ -158,6 +158,13 @@ static bool ruled_out(const struct slicer *slicer, const struct cursor *cursor, 
          (uint8_t)(registers->value[place] >> 8 * byte) != slicer->request->value;
 }
 
+/* Whether an input is a byte of a tag or a mask that can leave the other input as it was. */
+static bool is_neutral(const struct cursor *cursor, unsigned place, unsigned byte) {
+  const struct registers *registers = &cursor->position.registers;
+  return register_known(registers, place) && byte < sizeof(uint64_t) &&
+         (uint8_t)((registers->value[place] >> 8 * byte) + 1) <= 1;
+}
+
 /* An instruction with two inputs: tries each that could lead to a load. */
 static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
                                  const struct insn *insn, const struct lane *lane,
@@ -173,6 +180,20 @@ static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
   for (unsigned i = 0; i < 2 && combines; i++)
     if (prospects[!i] == PROSPECT_ZERO)
       return follow_input(slicer, cursor, insn, places[i], bytes[i]);
+  if (request->locate && lane->kind == LANE_MERGE) {
+    bool done;
+    TRY(catch_up(slicer, cursor, &done));
+    if (!done) return STATUS_OK;
+    /* Where the value is itself 0 or 0xff, both may look neutral: the one that is loaded is not. */
+    const unsigned first = !(prospects[0] & PROSPECT_LOADED);
+    for (unsigned i = first, tried = 0; tried < 2; i = !i, tried++) {
+      if (!is_neutral(cursor, places[!i], bytes[!i]) ||
+          ruled_out(slicer, cursor, places[i], bytes[i]))
+        continue;
+      cursor->doubtful = true;
+      return follow_input(slicer, cursor, insn, places[i], bytes[i]);
+    }
+  }
   if (combines &&
       !(request->follow & (lane->kind == LANE_MERGE ? PROSPECT_MERGED : PROSPECT_ALTERED)))
     return end_computed(slicer, cursor);

@@ -71,6 +71,26 @@ CASE(deep_ir_moved) {
   encode_and_ask(moved + 5, 0);
 }
 
+/* Engines box a number under a tag, and take it out again with a mask. */
+OPAQUE static void box(uint64_t *boxed, const Node *node, uint64_t tag) {
+  VALUE();
+  *boxed = node->immediate | tag;
+}
+
+OPAQUE static void unbox(Node *node, const uint64_t *boxed, uint32_t mask) {
+  VALUE();
+  node->immediate = (uint32_t)*boxed & mask;
+}
+
+CASE(deep_boxed) {
+  Node *high = malloc(sizeof *high), *low = malloc(sizeof *low);
+  uint64_t *boxed = malloc(sizeof *boxed);
+  fold_in_place(high, 55);
+  box(boxed, high, 0xfff8800000000000);
+  unbox(low, boxed, 0xffffff);
+  encode_and_ask(low, 1);
+}
+
 CASE(deep_registers_only) {
   Asm a;
   start(&a, code_page());
