@@ -2,6 +2,7 @@
 #include "assembler.h"
 #include "pages.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <wchar.h>
@@ -265,6 +266,18 @@ CASE(emitter_instrumented) {
   stop_here();
 }
 #endif
+
+/* The copy routine is loaded just before it runs, so it is in none of rr's checkpoints. */
+CASE(copied_by_a_late_library) {
+  Asm a;
+  text_like(&a, malloc(1024));
+  u8 *code = code_page() + 1;
+  void *library = dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW);
+  void *(*move)(void *, const void *, size_t) = dlsym(library, "memmove");
+  COPY(code, a.base, 1024, move(code, a.base, 1024));
+  ask(code, a.list[1]);
+  stop_here();
+}
 
 /* Two blocks of code change places. */
 CASE(blocks_swapped) {
