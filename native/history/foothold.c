@@ -56,11 +56,13 @@ static uint64_t landmark(struct timeline *timeline, const struct moment *cursor,
                          uint64_t highest, uint64_t until, struct trap *trap) {
   int32_t thread = cursor->thread ?: trace_index_event(timeline->index, cursor->event).tid;
   if (highest + 1 >= cursor->event) highest = cursor->event < 2 ? 0 : cursor->event - 2;
-  for (uint64_t event = highest; event && event >= lowest && highest - event < MAX_CANDIDATES;
-       event--)
+  for (uint64_t event = highest, tried = 0; event && event >= lowest && tried < MAX_CANDIDATES;
+       event--) {
     if (trace_index_event(timeline->index, event).tid == thread &&
         trap_after_event(timeline, event, trap) && !has_twin(timeline, event, until))
       return event;
+    tried += !trace_index_event(timeline->index, event).instant;
+  }
   return 0;
 }
 
@@ -99,7 +101,8 @@ static enum status run_back_for(struct timeline *timeline, const struct moment *
   TRY(timeline_go(timeline, from));
   TRY(timeline_add_trap(timeline, &trap));
   /* A buffered call has no event, and so may be a twin after all. */
-  for (unsigned i = 0; i < MAX_TWINS && timeline->here.event > event + 1; i++)
+  event = timeline_event_after(timeline, event);
+  for (unsigned i = 0; i < MAX_TWINS && timeline->here.event > event; i++)
     TRY(timeline_resume(timeline, BACKWARD));
   return keep_foothold(timeline, cursor);
 }

@@ -22,8 +22,8 @@ static enum status go_to_call(struct history *history, const struct stretch *str
   TRY(timeline_go_after(timeline, stretch->begin, limit));
   struct trap returned = {TRAP_HARD_BREAK, stretch->pc, .size = 0};
   for (unsigned others = 0; here->event > stretch->begin; others++) {
-    if (here->registers.pc == stretch->pc && here->event == stretch->begin + 1 &&
-        here->thread == stretch->tid)
+    if (here->registers.pc == stretch->pc && here->thread == stretch->tid &&
+        here->event == timeline_event_after(timeline, stretch->begin))
       break;
     if (others == MAX_OTHER_CALLS) TRY(timeline_seek(timeline, stretch->begin + 1, limit));
     TRY(timeline_add_trap(timeline, &returned));

@@ -150,7 +150,8 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
       hunt->hit_edge = true;
       break;
     }
-    if (here->reason == STOP_BREAK && here->event == first->begin + 1) break;
+    if (here->reason == STOP_BREAK && here->event == timeline_event_after(timeline, first->begin))
+      break;
     if (here->reason == STOP_BREAK && ++false_bounds == MAX_FALSE_BOUNDS) {
       timeline_remove_trap(timeline, &bound);
       bounded = false;

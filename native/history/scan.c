@@ -73,7 +73,9 @@ static enum status note_access(struct scan *scan) {
   const struct stop *here = &history->timeline.here;
   if (here->event <= scan->floor) return reconcile(scan, false);
   /* rr reports the kernel's writes, which the index has, as the call returns. */
-  struct event_summary last = trace_index_event(history->timeline.index, here->event - 1);
+  struct event_summary last = {.instant = true};
+  for (uint64_t event = here->event; last.instant && event--;)
+    last = trace_index_event(history->timeline.index, event);
   if (last.pc == here->registers.pc && last.returns) return reconcile(scan, false);
 
   struct store store;

@@ -71,6 +71,12 @@ double timeline_seconds(const struct timeline *timeline, uint64_t from, uint64_t
   return trace_index_seconds(timeline->index, to) - trace_index_seconds(timeline->index, from);
 }
 
+uint64_t timeline_event_after(const struct timeline *timeline, uint64_t event) {
+  do event++;
+  while (timeline->index && trace_index_event(timeline->index, event).instant);
+  return event;
+}
+
 uint64_t timeline_last_output(const struct timeline *timeline, uint64_t from, uint64_t to) {
   while (timeline->index && timeline->target->slow_backward && to-- > from)
     if (trace_index_event(timeline->index, to).prints) return to;

@@ -80,6 +80,9 @@ enum status timeline_seek(struct timeline *timeline, uint64_t event, const struc
 enum status timeline_go_after(struct timeline *timeline, uint64_t event,
                               const struct moment *limit);
 
+/* The event of a stop that comes straight after `event`. */
+uint64_t timeline_event_after(const struct timeline *timeline, uint64_t event);
+
 /* What replaying from one event to another costs, by the recording's own clock; 0 if unknown. */
 double timeline_seconds(const struct timeline *timeline, uint64_t from, uint64_t to);
 

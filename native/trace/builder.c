@@ -255,6 +255,7 @@ static void add_event(struct builder *builder, struct space *space,
                         frame->tid,
                         frame->kind,
                         prints,
+                        frame->instant,
                         frame->result + frame->arguments[1]};
   model_check(model, vector_push(&model->events, event));
   if (space->runs.count && space->runs.items[space->runs.count - 1].end == frame->event)

@@ -101,7 +101,7 @@ struct event {
   float seconds;
   int32_t tid;
   uint8_t kind; /* enum frame_kind */
-  bool prints;
+  bool prints, instant;
   uint64_t signature;
 };
 

@@ -226,7 +226,14 @@ bool trace_reader_next_frame(struct trace_reader *reader) {
   if (event > EVENT_OVERLAY_PROTECT || frame->arch >= TRACE_ARCH_COUNT ||
       frame->call_arch >= TRACE_ARCH_COUNT)
     return fail(reader, "event %u of the trace is of a kind that is not known", frame->event);
-  memcpy(&frame->seconds, &seconds, sizeof seconds);
+  /* rr.soft spends far longer instrumenting code as it records than a replay does. */
+  double clock;
+  memcpy(&clock, &seconds, sizeof clock);
+  frame->instant = event == EVENT_OVERLAY_PROTECT;
+  if (frame->instant)
+    reader->uncounted_seconds = clock - frame->seconds;
+  else
+    frame->seconds = clock - reader->uncounted_seconds;
   frame->kind = kind_of(event, &root);
   frame->call = NULL;
   frame->write_offset = -1;

@@ -43,6 +43,7 @@ struct trace_frame {
   int32_t tid;
   double seconds;
   enum frame_kind kind;
+  bool instant; /* See event_summary. */
   enum trace_arch arch;
   uint64_t pc, sp; /* 0 if it has no registers. */
   VECTOR(struct memory_write) writes;
@@ -93,6 +94,7 @@ struct trace_reader {
   struct message message;
   struct trace_frame frame;
   uint64_t data_position;
+  double uncounted_seconds;
   char error[TRACE_ERROR_SIZE]; /* Empty until something fails. */
 };
 
