@@ -89,10 +89,14 @@ def test_settings_neither_derail_it_nor_change(recording, settings):
     gdb, answer = recording.first("several_threads")
     for setting in settings:
         gdb.run(f"set {setting}")
+    gdb.run("break begin")
     before = settings_of(gdb)
     check_jitsrc(gdb.json(answer.command), answer)
     gdb.run("jitsrc -back")
     assert settings_of(gdb) == before
+    gdb.run("set exec-direction forward")
+    gdb.run("set scheduler-locking off")
+    assert "Breakpoint" in gdb.run("reverse-continue")
 
 
 @heavy

@@ -39,9 +39,20 @@ def release(stopped: bool) -> list[str]:
     if stopped and target.kind() == "rr":
         # A search needs the debug registers, and rr drops every breakpoint when it moves.
         _left_in = functions.jumps()
-        users = (each.number for each in gdb.breakpoints() if each.visible and each.enabled)
-        commands += (f"{verb} {number}" for number in users for verb in ("disable", "enable"))
+        commands += lifting_commands()
     return commands
+
+
+def lifting_commands() -> list[str]:
+    """With the setting off, these take the user's breakpoints out of the target."""
+    users = (each.number for each in gdb.breakpoints() if each.visible and each.enabled)
+    return [f"{verb} {number}" for number in users for verb in ("disable", "enable")]
+
+
+def put_back_gdbs_own() -> None:
+    size = 4 if gdb.selected_inferior().architecture().name() == "aarch64" else 1
+    for address in GDBS_OWN.findall(gdb.execute("maint info breakpoints", to_string=True)):
+        target.ask(f"Z0,{address},{size}")
 
 
 def renew() -> None:
@@ -49,6 +60,4 @@ def renew() -> None:
     global _left_in
     left_in, _left_in = _left_in, None
     if left_in not in (None, functions.jumps()) and target.kind() == "rr":
-        size = 4 if gdb.selected_inferior().architecture().name() == "aarch64" else 1
-        for address in GDBS_OWN.findall(gdb.execute("maint info breakpoints", to_string=True)):
-            target.ask(f"Z0,{address},{size}")
+        put_back_gdbs_own()

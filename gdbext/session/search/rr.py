@@ -16,7 +16,7 @@ REGISTER = re.compile(r"^ *(\w+) +\d+ +\d+ +\d+ +(\d+) +\S+ +(\d+) +(\d+)\s*$", 
 
 def _connection_descriptor() -> int:
     connection = gdb.selected_inferior().connection
-    port = (connection and connection.details or "").rpartition(":")[2]
+    port = ((connection and connection.details) or "").rpartition(":")[2]
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with suppress(OSError):
             if not os.readlink(f"/proc/self/fd/{descriptor}").startswith("socket:"):
@@ -52,9 +52,19 @@ class Replay:
 
     @contextmanager
     def driving(self) -> Iterator[None]:
-        # With this off, gdb keeps no breakpoint or watchpoint in rr while the target is stopped.
-        with gdb.with_parameter("breakpoint always-inserted", False):
+        """gdb keeps no breakpoint in rr while the target is stopped, unless it is told to."""
+        if not gdb.parameter("breakpoint always-inserted"):
             yield
+            return
+        from ..jitbreak import insertion
+
+        with gdb.with_parameter(insertion.SETTING, False):
+            for command in insertion.lifting_commands():
+                gdb.execute(command)
+            try:
+                yield
+            finally:
+                insertion.put_back_gdbs_own()
 
     def show(self, thread: int) -> None:
         gdb.execute("maint flush register-cache", to_string=True)
