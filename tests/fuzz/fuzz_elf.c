@@ -6,7 +6,7 @@
 /* A header may ask for a gigabyte that is never touched. Under ASan that takes a second. */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void) {
-  return "max_allocation_size_mb=8:allocator_may_return_null=1";
+  return "max_allocation_size_mb=32:allocator_may_return_null=1";
 }
 
 static void use_as_loaded(const struct arch *arch, const struct memory *memory, uint64_t address) {
