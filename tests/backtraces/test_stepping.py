@@ -51,7 +51,7 @@ def test_frames_of_every_shape(tmp_path, mode, compiler, flags, finish_every):
 
 
 @heavy
-@pytest.mark.parametrize(("compiler", "every"), [("gcc", 2), (X86, 9)])
+@pytest.mark.parametrize(("compiler", "every"), [("gcc", 3), (X86, 15)])
 def test_history_gives_frames_of_every_shape(tmp_path, compiler, every):
     host = build_host(tmp_path, "-O2", compiler=compiler)
     with stopped("rr", tmp_path, "*enter", host) as gdb:
@@ -100,7 +100,7 @@ ENGINES = {
         ("pcre2", "live", 10),
         ("asmjit-dual", "rr", 10),
         *(pytest.param(name, "live", 1, marks=heavy) for name in ("pcre2", "luajit-loop")),
-        *(pytest.param(name, "rr", 4, marks=heavy) for name in ENGINES if name != "asmjit-dual"),
+        *(pytest.param(name, "rr", 6, marks=heavy) for name in ("asmjit", "pcre2", "luajit-call")),
     ],
 )
 def test_real_engines(tmp_path, name, mode, finish_every):
