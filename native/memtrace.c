@@ -208,6 +208,7 @@ static enum status run_stage(struct history *history, struct trail *trail) {
     case VERDICT_UNKNOWN:
       hop.kind = HOP_COPY;
       TRY(patches_drop_copy(history, trail, stage_start, &hop));
+      hop.source = 0;
       TRY(add_hop(trail, hop));
       return trail_end(trail, OUTCOME_LOST, "%s",
                        verdict == VERDICT_DISGUISED

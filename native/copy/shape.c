@@ -68,8 +68,14 @@ bool shape_moves_runs(struct code *code, const struct insn *load, const struct i
 
   const struct insn *first = function->insns.items, *end = first + function->insns.count;
   for (const struct insn *insn = store - first > NEARBY ? store - NEARBY : first;
-       alike && insn < end && insn - store <= NEARBY; insn++)
+       alike && insn < end && insn - store <= NEARBY; insn++) {
     if (is_sibling(function, insn, load, store)) return true;
+    /* An inlined memcpy has a block for each class of size, and most are laid out far away. */
+    bool chooses = insn->flow == FLOW_BRANCH && labs(insn - store) <= FEED;
+    const struct insn *block = chooses ? function_insn(function, insn->target) : NULL;
+    for (const struct insn *far = block; far && far < end && far - block < FEED; far++)
+      if (is_sibling(function, far, load, store)) return true;
+  }
 
   const struct insn *head, *tail = function_loop(function, store, &head);
   if (!tail || load < head || load > tail) return false;

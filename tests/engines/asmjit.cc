@@ -74,6 +74,7 @@ LANDMARK void emit_epilogue(Assembler &a, Forward &done) {
   EMIT(pop(r12));
   EMIT(pop(rbx));
   EMIT(ret());
+  asm volatile(""); // A tail call would leave no frame for this function.
 }
 
 } // namespace

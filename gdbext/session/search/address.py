@@ -38,7 +38,7 @@ def evaluate(expression: str) -> int:
         # `code[3]` is too small to be an address, so it means that byte.
         if value.address is not None and (kind.code not in SCALARS or kind.sizeof < 4):
             value = value.address
-        return int(value) % 2 ** (8 * target.word_size())
+        return int(value) % (1 << 8 * target.word_size())
     except gdb.error as error:
         cause = str(error).rstrip(".")
         raise UserError(f"{cause}; give an address, such as 0x7f3a2c401005 or $pc+3.") from None

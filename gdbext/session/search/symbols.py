@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import gdb
@@ -60,12 +61,12 @@ class Stacks:
         self, number: int, pcs: list[int], complete: bool, show: Callable[[], None] | None
     ) -> None:
         """`show` lets gdb look at the stack, if that can be done."""
-        calls = list(zip(pcs, pcs[1:], strict=False))
+        calls = list(pairwise(pcs))
         if show and (not complete or not calls or any(c not in self._tail_calls for c in calls)):
             show()
             pcs = pcs + self._learn(pcs, complete)
         full = pcs[:1]
-        for call in zip(pcs, pcs[1:], strict=False):
+        for call in pairwise(pcs):
             full += [*self._tail_calls.get(call, ()), call[1]]
         self._pcs[number] = full
         self._generated.note(number, [pc - bool(depth) for depth, pc in enumerate(full)], show)
@@ -95,7 +96,7 @@ class Stacks:
                     frame = frame.older()
                 except gdb.error:
                     break
-        for call in zip(pcs, pcs[1:], strict=False):
+        for call in pairwise(pcs):
             self._tail_calls.setdefault(call, [])
         return seen[len(pcs) :] if agreed and not complete else []
 
@@ -104,7 +105,7 @@ class Stacks:
         place = gdb.find_pc_line(address)
         symtab, line = place.symtab, place.line
         frames: Stack = []
-        block = gdb.current_progspace().block_for_pc(address)
+        block = gdb.selected_inferior().progspace.block_for_pc(address)
         while block:
             if function := block.function:
                 if symtab and not frames:
