@@ -71,7 +71,8 @@ class JitBreak(Command):
             raise
         gdb.write(report.created(listing.describe(request, run)))
         # Before libc is loaded it is too early to tell.
-        if run and run.hooks.sees_writes() and not run.names.announces():
+        first = len(requests.existing()) == 1
+        if first and run and run.hooks.sees_writes() and not run.names.announces():
             gdb.write(f"The program has announced no JIT functions so far. {report.SWITCHES}\n")
 
     def delete(self, numbers: list[str]) -> None:

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from rig import engines
 from rig.cache import conda, run
-from rig.debugger import live
+from rig.debugger import live, replay
+from rig.record import record
 
 SOURCES = engines.DRIVERS / "named"
 
@@ -82,6 +83,7 @@ def test_lli(tmp_path, kind):
     assert "add_up" in backtrace
 
 
+@pytest.mark.heavy
 def test_luajit(tmp_path):
     """call.lua's trace is entered once, and must be stopped in before it calls out."""
     driver = engines.luajit("LUAJIT_USE_GDBJIT")
@@ -96,6 +98,24 @@ def test_luajit(tmp_path):
         output += gdb.run("continue")
     alone = run(driver, engines.DRIVERS / "call.lua")
     assert said(output) == said(alone) != []
+
+
+@pytest.mark.heavy
+def test_the_whole_job_on_luajit(tmp_path):
+    record(tmp_path / "trace", engines.luajit("LUAJIT_USE_GDBJIT"), engines.DRIVERS / "call.lua")
+    with replay(tmp_path / "trace") as gdb:
+        gdb.run("jitbreak TRACE_1")
+        assert "in TRACE_1" in gdb.run("continue")
+        entry = gdb.integer("$pc")
+        assert re.match(r"#0 .*TRACE_1 (.*\n)+#.* main ", gdb.run("bt"))
+        instructions = gdb.json("jitblame -json TRACE_1")["instructions"]
+        assert int(instructions[0]["address"], 16) == entry
+        for each in instructions:
+            assert "lj_asm_trace" in [frame["function"] for frame in each["emitter"]]
+        assert gdb.json("jitsrc -json")["hops"][-1]["stack"] == instructions[0]["emitter"]
+        gdb.run("jitsrc -back")
+        assert gdb.integer("$pc") == entry
+        assert "SIGKILL" in gdb.run("continue")
 
 
 def said(output):

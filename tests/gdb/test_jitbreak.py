@@ -11,6 +11,7 @@ from rig.named import results, results_alone, session, stops, where
 DOTNET = "Enumerator[Int64,__Canon][System.Int64,System.__Canon]:Dispose():this"
 MODES = ["live", "replay"]
 heavy = pytest.mark.heavy
+each_mode = pytest.mark.parametrize("mode", ["live", pytest.param("replay", marks=heavy)])
 
 
 def run_all(mode, directory, line, pattern="*"):
@@ -43,7 +44,7 @@ def matrix(quick, *axes):
     ("mode", "feed", "memory"),
     matrix(
         {"live write rwx", "live jitdump wx", "live gdb wx", "live stdio rwx", "live reopen wx"}
-        | {"replay write wx", "replay jitdump rwx", "buffered reopen rwx"},
+        | {"buffered jitdump rwx"},
         [*MODES, "buffered"],
         ["write", "stdio", "reopen", "jitdump", "gdb"],
         ["rwx", "wx"],
@@ -87,7 +88,7 @@ def test_every_call_is_a_stop_on_x86(tmp_path, mode, feed):
     assert results(output) == results_alone(tmp_path, line)
 
 
-@pytest.mark.parametrize("mode", MODES)
+@each_mode
 def test_an_address_reused_by_another_function_is_no_stop(tmp_path, mode):
     steps = "many:8 emit:0:other emit:7:other each:8 emit:7:f7() call:7"
     found, _ = run_all(mode, tmp_path, f"write rwx {steps}", "()")
@@ -119,14 +120,14 @@ def test_no_trap_goes_back_into_code_that_has_replaced_a_function(tmp_path, mode
     assert output.count("stored other code over f7()") == 1
 
 
-@pytest.mark.parametrize("mode", MODES)
+@each_mode
 def test_protected_code_is_patched_under_its_breakpoints(tmp_path, mode):
     found, output = run_all(mode, tmp_path, "write wx many:8 patch:0 patch:7 call:7 call:0")
     assert found == [("f7()", 7, 1), ("f0()", 0, 2)]
     assert "warning: jitbreak" not in output
 
 
-@pytest.mark.parametrize("mode", MODES)
+@each_mode
 def test_a_patch_over_a_trap_survives_a_stop_and_is_reported(tmp_path, mode):
     line = "write rwx many:8 patch:0 patch:7 pause call:7 call:0"
     with session(mode, tmp_path, line) as gdb:
@@ -164,7 +165,7 @@ def test_a_run_stays_in_the_foreground_where_there_is_no_jit_interface():
         assert "exited normally" in gdb.run("run")
 
 
-@pytest.mark.parametrize("mode", MODES)
+@each_mode
 def test_unwritable_code_takes_hardware_breakpoints(tmp_path, mode):
     found, _ = run_all(mode, tmp_path, "write shared many:2 each:2")
     assert found == calls_of(2)
@@ -182,7 +183,7 @@ def test_running_out_of_hardware_breakpoints_stops_and_names_the_remedy(tmp_path
 
 @pytest.mark.parametrize(
     ("mode", "feed"),
-    matrix({"replay write", "replay gdb"}, ["replay", "buffered"], ["write", "jitdump", "gdb"]),
+    matrix({"replay write"}, ["replay", "buffered"], ["write", "jitdump", "gdb"]),
 )
 def test_reverse_continue_stops_at_each_version(tmp_path, mode, feed):
     steps = (

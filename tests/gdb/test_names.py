@@ -8,6 +8,9 @@ from rig import named
 from rig.debugger import live
 from rig.named import session, stops
 
+each_mode = pytest.mark.parametrize(
+    "mode", ["live", pytest.param("replay", marks=pytest.mark.heavy)]
+)
 ODD = "größe [a b]*→"
 
 
@@ -78,7 +81,7 @@ def test_a_truncated_jitdump_loses_no_complete_entry(tmp_path):
         assert listed(gdb) == ["f0()", "f1()"]
 
 
-@pytest.mark.parametrize("mode", ["live", "replay"])
+@each_mode
 def test_a_named_file_is_read_as_saved_and_again_when_edited(tmp_path, mode):
     file = tmp_path / "größe names.txt"
     with session(mode, tmp_path, "none rwx many:2 pause call:1") as gdb:
@@ -100,7 +103,7 @@ def test_a_named_file_is_read_as_saved_and_again_when_edited(tmp_path, mode):
         assert stops(gdb)[0] == [("renamed over", 1, 1)]
 
 
-@pytest.mark.parametrize("mode", ["live", "replay"])
+@each_mode
 def test_a_named_file_that_the_program_writes_holds_only_what_it_has_written(tmp_path, mode):
     file = tmp_path / "names.txt"
     with session(mode, tmp_path, "stdio rwx many:2 each:2", env={"NAMED_FILE": str(file)}) as gdb:

@@ -70,6 +70,7 @@ class Recorded:
             *map(Open._make, trace_opens(os.fsencode(self._server.trace), self._pid))
         ]
         self._shadow: Shadow | None = None
+        self._told_slow = False
         self._begin(0, 0)
 
     def _begin(self, first: int, end: int) -> None:
@@ -168,7 +169,7 @@ class Recorded:
 
     def _learn(self, event: int) -> None:
         """Runs the shadow until it is past `event`."""
-        deadline: float | None = time.monotonic() + SLOW
+        deadline = time.monotonic() + SLOW
         while self._known <= event:
             if not self._writing and (not self._opens or self._opens[0].event > event):
                 if not self._opens:
@@ -181,8 +182,8 @@ class Recorded:
                 self._known = self._events.stop
                 self._opens.clear()
                 self.close()
-            if deadline and time.monotonic() > deadline:
-                deadline = None
+            if not self._told_slow and time.monotonic() > deadline:
+                self._told_slow = True
                 gdb.write(
                     "Replaying aside, once, to read the names of JIT functions.\n", gdb.STDERR
                 )

@@ -223,10 +223,9 @@ class Run:
         if not self.names.replay:
             table = self.names.table
             self.names.source.update(search=True)
-            for name, _, _ in table.news():
-                if any(request.matches(name) for request in self._requests):
-                    self._tell_late(name, "so its calls were missed")
-                    break
+            unseen = (f for _, start, _ in table.news() for _, f in self._matching(start))
+            if late := next((f for f in unseen if f.start not in self.sites.wanted), None):
+                self._tell_late(late.name, "so its calls were missed")
         if not self.names.announces():
             gdb.write(f"jitbreak: the program announced no JIT functions. {SWITCHES}\n")
 
