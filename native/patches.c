@@ -131,6 +131,7 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
         timeline_seconds(&history->timeline, emitter->write->at.event, hop->write->at.event) > 1)
       break;
     if (hop->kind != HOP_PATCH) continue;
+    if (hop->origin && hop->origin->kind == ORIGIN_PATCH_PATTERN) break;
 
     bool moved = i < stage_start, begun = false;
     byte_set stored = stored_by(trail, hop);

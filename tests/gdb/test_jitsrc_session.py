@@ -20,8 +20,8 @@ def recording(recordings):
 
 
 def settings_of(gdb):
-    """Less $_siginfo, which `show` lists with the convenience variables."""
-    return re.sub(r"\$_siginfo = .*?\n(?=\$)", "", gdb.run("show"), flags=re.S)
+    """Less the convenience variables, which `show` lists too."""
+    return re.sub(r"(?s)\nconvenience: .*?\n(?=[a-z])", "", gdb.run("show"))
 
 
 def state(gdb):
@@ -34,7 +34,8 @@ def state(gdb):
 
 
 def moment(gdb):
-    return [gdb.run(command) for command in ("when", "when-ticks", "thread", "info registers")]
+    thread = "python print(gdb.selected_thread().ptid)"
+    return [gdb.run(command) for command in ("when", "when-ticks", thread, "info registers")]
 
 
 def test_breakpoints_displays_and_hooks_are_neither_run_nor_changed(recording, tmp_path):
@@ -73,6 +74,7 @@ def test_breakpoints_displays_and_hooks_are_neither_run_nor_changed(recording, t
     assert state(gdb) == before
     gdb.json("jitblame -json {:#x},{:#x}".format(*recording.stop.range))
     assert state(gdb) == before
+    gdb.run("when")  # Reading $_siginfo has started a diversion, which this ends.
     assert re.search("Breakpoint|atchpoint", gdb.run("reverse-continue"))
 
 
@@ -96,6 +98,7 @@ def test_settings_neither_derail_it_nor_change(recording, settings):
     assert settings_of(gdb) == before
     gdb.run("set exec-direction forward")
     gdb.run("set scheduler-locking off")
+    gdb.run("when")  # Reading $_siginfo has started a diversion, which this ends.
     assert "Breakpoint" in gdb.run("reverse-continue")
 
 
