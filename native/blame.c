@@ -6,6 +6,8 @@
 
 /* If a survey fails more trails than this, they are given a second one. */
 enum { MAX_STUCK = 32 };
+/* After this many surveys have gone wrong, each trail is followed alone. */
+enum { MAX_FAILURES = 3 };
 
 struct waiter {
   struct want want; /* First, so that a pointer to it is one to the whole. */
@@ -21,6 +23,11 @@ struct rounds {
 
 static struct trail *trail_of(const struct want *want) {
   return ((const struct waiter *)want)->trail;
+}
+
+/* A trail that is lost has that as its outcome, and the others go on. */
+static enum status if_fatal(enum status status) {
+  return status == STATUS_FAILED || status == STATUS_NO_REGISTERS ? STATUS_OK : status;
 }
 
 static enum status note_want(void *context, const struct range *range, const struct moment *cursor,
@@ -65,7 +72,7 @@ static enum status retry(struct rounds *rounds, struct want *want) {
   enum status status = STATUS_OK;
   while (status == STATUS_OK && trail_of(want)->outcome == OUTCOME_NONE)
     status = try_stage(rounds, want);
-  if (status != STATUS_DEFERRED) return status;
+  if (status != STATUS_DEFERRED) return if_fatal(status);
   if (same_want(want, &old)) want->surveys = old.surveys;
   return STATUS_OK;
 }
@@ -92,7 +99,7 @@ static enum status settle(struct rounds *rounds, size_t *answered) {
     if (want->surveys > (stuck > MAX_STUCK)) {
       TRY(retry(rounds, want)); /* A neighbour's search may have answered it. */
       if (trail_of(want)->outcome == OUTCOME_NONE && want->surveys) {
-        TRY(trail_advance(rounds->survey->history, trail_of(want)));
+        TRY(if_fatal(trail_advance(rounds->survey->history, trail_of(want))));
         want->surveys = 0;
         TRY(retry(rounds, want));
       }
@@ -108,9 +115,12 @@ static enum status run_rounds(struct rounds *rounds) {
   static const unsigned eighths[] = {0, 8, 4, 2, 6, 1, 7, 3, 5};
   size_t answered, taken;
   TRY(settle(rounds, &answered));
-  for (unsigned tries = 0; rounds->count; tries = 2 * answered >= taken ? 0 : tries + 1) {
-    TRY(survey_wants(rounds->survey, rounds->waiting, rounds->count,
-                     eighths[tries % COUNT_OF(eighths)], &taken));
+  for (unsigned tries = 0, failures = 0; rounds->count && failures < MAX_FAILURES;
+       tries = 2 * answered >= taken ? 0 : tries + 1) {
+    enum status status = survey_wants(rounds->survey, rounds->waiting, rounds->count,
+                                      eighths[tries % COUNT_OF(eighths)], &taken);
+    TRY(if_fatal(status));
+    failures += status != STATUS_OK;
     TRY(settle(rounds, &answered));
   }
   return STATUS_OK;
@@ -137,7 +147,7 @@ enum status blame(struct survey *survey, struct trail *trails, size_t count) {
   if (history->timeline.target->slow_backward) status = together(survey, trails, count);
   for (size_t i = 0; i < count; i++) {
     if (trails[i].outcome != OUTCOME_NONE) continue;
-    status = status == STATUS_OK ? memtrace(history, &trails[i])
+    status = status == STATUS_OK ? if_fatal(memtrace(history, &trails[i]))
                                  : trail_fail(history, &trails[i], status);
   }
   return status;

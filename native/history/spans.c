@@ -18,6 +18,20 @@ void spans_clear(struct spans *spans) {
   spans->write_count = 0;
 }
 
+void spans_drop_unaudited(struct spans *spans) {
+  size_t kept = 0;
+  for (size_t i = 0; i < spans->all.count; i++) {
+    struct span *span = &spans->all.items[i];
+    if (span->unaudited) {
+      spans->write_count -= span->writes.count;
+      span_deinit(span);
+    } else {
+      spans->all.items[kept++] = *span;
+    }
+  }
+  spans->all.count = kept;
+}
+
 /* The block of the cell at `offset`, or of the span's nearest one. */
 static size_t block_of(const struct span *span, uint64_t offset) {
   uint64_t at = offset < span->cells.first.offset ? 0 : offset - span->cells.first.offset;

@@ -16,6 +16,7 @@ struct span {
   struct moment from, to;        /* It has the stores at `from`, and not those at `to`. */
   VECTOR(struct write *) writes; /* Oldest first. Owned. */
   uint8_t *unsure;               /* NULL, or for each cell whether a store may be missing. Owned. */
+  bool unaudited;                /* A store that changed nothing may be missing. */
   /* For each block of cells, the writes that touch it: members[starts[block]...]. */
   uint32_t *starts, *members;
 };
@@ -27,6 +28,7 @@ struct spans {
 
 void span_deinit(struct span *span);
 void spans_clear(struct spans *spans);
+void spans_drop_unaudited(struct spans *spans);
 
 /* Takes the span over, even if memory runs out. */
 enum status spans_add(struct spans *spans, struct span *span);

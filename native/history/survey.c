@@ -377,12 +377,13 @@ static enum status note_and_audit(struct run *run, const struct write *seed, wor
       TRY(inspect(&inspection, NULL, 0));
     }
   }
+  for (size_t i = 0; i < pass->plot_count; i++) pass->plots[i].span.unaudited = !words->count;
   return pass_remember(pass);
 }
 
 void survey_deinit(struct survey *survey) {
   sites_deinit(&survey->sites);
-  if (survey->unaudited) spans_clear(&survey->history->spans);
+  spans_drop_unaudited(&survey->history->spans);
 }
 
 enum status survey_run(struct survey *survey, struct pass *pass, const struct write *seed) {

@@ -23,7 +23,7 @@ struct survey {
   struct sites sites;
 };
 
-/* If it is `unaudited`, the history forgets every span and its writes: they must not answer for a
+/* The history forgets the spans that were not audited, and their writes: they must not answer for a
  * single search, which is exact. */
 void survey_deinit(struct survey *survey);
 
