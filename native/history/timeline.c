@@ -158,7 +158,11 @@ static enum status restore(struct timeline *timeline, struct anchor *anchor) {
   timeline->run_seconds = 0;
   enum status status = target->operations->restore(target, anchor->checkpoint, &timeline->here);
   /* The user may have deleted it. */
-  if (status == STATUS_FAILED) *anchor = (struct anchor){0};
+  if (status == STATUS_FAILED) {
+    *anchor = (struct anchor){0};
+    moved(timeline, target->operations->acquire(target, timeline->here.thread, &timeline->here));
+    return status;
+  }
   /* A checkpoint remembers the thread that last ran, which need not be the one selected. */
   if (status == STATUS_OK && timeline->here.thread != anchor->moment.thread)
     status = target->operations->acquire(target, anchor->moment.thread, &timeline->here);
@@ -269,10 +273,13 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
   struct anchor *start = earlier ? earlier : later;
   enum order side = earlier ? EARLIER : LATER;
   enum order now = timeline->astray ? UNORDERED : stop_order(&timeline->here, moment);
-  if (!start)
+  if (!start) {
     side = now == UNORDERED ? LATER : now;
-  else if (now != side || stop_order(&timeline->here, &start->moment) == side)
-    TRY(restore(timeline, start));
+  } else if (now != side || stop_order(&timeline->here, &start->moment) == side) {
+    enum status status = restore(timeline, start);
+    if (!start->checkpoint) return timeline_go(timeline, moment);
+    TRY(status);
+  }
   return run_to(timeline, moment, side == EARLIER || moment->at_end ? FORWARD : BACKWARD);
 }
 

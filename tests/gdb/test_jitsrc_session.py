@@ -196,3 +196,15 @@ def test_checkpoints_do_not_pile_up_and_the_users_own_survive(recording):
     assert len(set(counts)) == 1
     gdb.run(f"restart {mine}")
     assert not recording.moved()
+
+
+@heavy
+def test_the_user_may_delete_our_checkpoints(recording):
+    gdb, answer = recording.first("patched_at_each_stage")
+    gdb.json(answer.command)
+    for number in re.findall(r"(?m)^(\d+)\s.*jitsrc", gdb.run("info checkpoints")):
+        gdb.run(f"delete checkpoint {number}")
+    assert "jitsrc" not in gdb.run("info checkpoints")
+    gdb.run("jitsrc -back")
+    assert not recording.moved()
+    recording.ask(answer)

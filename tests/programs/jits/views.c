@@ -111,10 +111,10 @@ CASE(private_view) {
 CASE(many_views) {
   Asm a;
   int fd = shared_file(PAGE);
-  u8 *code = new_view(fd, 0, PAGE, RX), *views[6];
+  u8 *code = new_view(fd, 0, PAGE, RX), *views[4];
   for (size_t i = 0; i < COUNT(views); i++) views[i] = new_view(fd, 0, PAGE, RW);
   compile(&a, views[0]);
-  compile(&a, views[5]);
+  compile(&a, views[2]);
   Insn insn = compile(&a, views[3]);
   BIND(views[1], insn, 0x30);
   ask(code, insn);
