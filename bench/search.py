@@ -11,11 +11,12 @@ LONG_SECONDS = 10
 
 
 def questions(recording: Recording, address: int) -> tuple[float, float, float]:
-    """Seconds for jitsrc, for jitsrc again on another instruction, and for the floor."""
-    index = recording.instructions.index(address)
+    """Seconds for jitsrc, for jitsrc again a third of the function away, and for the floor."""
+    count = len(recording.instructions)
+    other = recording.instructions[(recording.instructions.index(address) + count // 3) % count]
     with recording.at_the_end() as gdb:
         first, hops = ask(gdb, address)
-        second, _ = ask(gdb, recording.instructions[index + 1])
+        second, _ = ask(gdb, other)
     with recording.at_the_end() as gdb:
         return first, second, by_hand(gdb, hops)
 
@@ -27,11 +28,11 @@ def two_jumps(recording: Recording) -> float:
 
 
 def short(subject: Subject, scratch: Path) -> Iterator[Row]:
-    """The mean of five instructions, each the best of three."""
+    """The mean of four instructions, each the best of two."""
     recording = subject.record(scratch, INSTRUCTIONS)
     best = [
-        map(min, zip(*(questions(recording, address) for _ in range(3)), strict=True))
-        for address in recording.sample(5)
+        map(min, zip(*(questions(recording, address) for _ in range(2)), strict=True))
+        for address in recording.sample(4)
     ]
     first, second, floor = (sum(column) / len(best) for column in zip(*best, strict=True))
     yield Row(f"{subject.name}: short recording", first, floor, "floor", within=1.5)
