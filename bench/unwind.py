@@ -25,7 +25,8 @@ def _times(*arguments: str) -> dict[str, float]:
 
 def _table_size(path: str) -> Row:
     unwinder = Unwinder("x86-64")
-    for address in range(*map_module(unwinder, path)[:2], 1024):
+    start, end, *_ = map_module(unwinder, path)
+    for address in range(start, end, 1024):
         unwinder.rules(lambda *_: None, address)
     stats = unwinder.stats()
     ours, theirs = stats["table_bytes"] / 1024, stats["section_bytes"] / 1024

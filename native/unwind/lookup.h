@@ -5,7 +5,8 @@
 #include "unwind/jit_code.h"
 #include "unwind/walk.h"
 
-enum { RULE_CACHE_BITS = 10 };
+/* A first backtrace is mostly page faults, so the cache starts within one page. */
+enum { RULE_CACHE_BITS = 10, FIRST_CACHE_SLOTS = 64 };
 
 /* What walk_pcs can do with a set, knowing only sp and the frame pointer. */
 enum shape { SHAPE_OTHER, SHAPE_FROM_SP, SHAPE_FROM_FP, SHAPE_OUTERMOST };
@@ -26,6 +27,7 @@ struct unwinder {
   struct rule_pool pool;
   uint64_t frames[METHOD_COUNT];
   bool has_cached, has_cached_jit;
+  size_t cache_mask, fills; /* Slots above the mask are not initialised. */
   struct cached_rules cache[1 << RULE_CACHE_BITS];
 };
 
@@ -36,8 +38,7 @@ void unwinder_find_rules(struct unwinder *unwinder, const struct memory *memory,
 static inline const struct cached_rules *unwinder_rules(struct unwinder *unwinder,
                                                         const struct memory *memory, uint64_t pc,
                                                         bool interrupted) {
-  struct cached_rules *slot =
-      &unwinder->cache[(pc ^ pc >> RULE_CACHE_BITS) % COUNT_OF(unwinder->cache)];
+  struct cached_rules *slot = &unwinder->cache[(pc ^ pc >> RULE_CACHE_BITS) & unwinder->cache_mask];
   if (__builtin_expect(slot->pc != pc || slot->interrupted != interrupted || !slot->id, 0))
     unwinder_find_rules(unwinder, memory, pc, interrupted, slot);
   return slot;

@@ -4,8 +4,10 @@
 #include "unwind/watched_memory.h"
 
 struct unwinder *unwinder_create(const struct arch *arch) {
-  struct unwinder *unwinder = calloc(1, sizeof *unwinder);
+  struct unwinder *unwinder = malloc(sizeof *unwinder);
   if (!unwinder) return NULL;
+  memset(unwinder, 0, offsetof(struct unwinder, cache[FIRST_CACHE_SLOTS]));
+  unwinder->cache_mask = FIRST_CACHE_SLOTS - 1;
   unwinder->arch = unwinder->space.arch = arch;
   if (rule_pool_init(&unwinder->pool)) return unwinder;
   unwinder_destroy(unwinder);
@@ -23,7 +25,8 @@ void unwinder_destroy(struct unwinder *unwinder) {
 const struct arch *unwinder_arch(const struct unwinder *unwinder) { return unwinder->arch; }
 
 static void flush(struct unwinder *unwinder) {
-  if (unwinder->has_cached) memset(unwinder->cache, 0, sizeof unwinder->cache);
+  if (unwinder->has_cached)
+    memset(unwinder->cache, 0, (unwinder->cache_mask + 1) * sizeof *unwinder->cache);
   unwinder->has_cached = unwinder->has_cached_jit = false;
 }
 
@@ -200,6 +203,11 @@ static bool is_mid_function(struct unwinder *unwinder, struct region *region, ui
 
 void unwinder_find_rules(struct unwinder *unwinder, const struct memory *target, uint64_t pc,
                          bool interrupted, struct cached_rules *slot) {
+  if (++unwinder->fills == FIRST_CACHE_SLOTS / 2) {
+    memset(unwinder->cache + FIRST_CACHE_SLOTS, 0,
+           sizeof unwinder->cache - FIRST_CACHE_SLOTS * sizeof *slot);
+    unwinder->cache_mask = COUNT_OF(unwinder->cache) - 1;
+  }
   /* What is pushed out of a slot stays in its neighbour, so two frames that collide both hit. */
   struct cached_rules *neighbour = &unwinder->cache[(slot - unwinder->cache) ^ 1];
   struct cached_rules second = *neighbour;
