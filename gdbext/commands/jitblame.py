@@ -8,7 +8,7 @@ from .base import Command, Options
 
 class Jitblame(Command):
     """Disassemble JIT code, with the emitter and the patchers of every instruction.
-    Usage: jitblame [-json] [-html FILE] [-exact] [-here] [--] [START,END | START,+LEN | EXPR | NAME]
+    Usage: jitblame [OPTION]... [--] [START,END | START,+LEN | EXPR | NAME]
 
     END is exclusive. EXPR (default: the selected frame's instruction) means the function around it,
     as the engine announced it, or else as it was copied into place. NAME is a JIT function's name,

@@ -55,7 +55,9 @@ static enum status come_from_before(struct timeline *timeline, struct station *s
     if (by_lead) TRY(timeline_approach(timeline, &end));
     TRY(last_visit(timeline, station, pcs, count, found));
     timeline_remove_traps(timeline);
-    if (*found && by_lead) station->moment.lead = end.lead;
+    /* From a start in the lead's own tick, the visit may come before the lead. */
+    struct moment lead = {.event = end.lead.event, .ticks = end.lead.ticks};
+    if (*found && by_lead && moment_earlier(&start, &lead)) station->moment.lead = end.lead;
   }
   return STATUS_OK;
 }

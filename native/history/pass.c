@@ -114,9 +114,9 @@ enum status pass_identify(struct pass *pass, struct store *store, struct plot **
   bool repeating = next && next->counter != REGISTER_NONE;
 
   /* A repeated store stays at its own address. What comes before it stops there only once. */
-  const struct insn *guesses[] = {repeating && pass->last_pc == pc ? NULL : last,
-                                  repeating ? next : NULL};
-  for (unsigned i = 0; i < COUNT_OF(guesses) && !*plot; i++) {
+  const struct insn *guesses[2] = {repeating && pass->last_pc == pc ? NULL : last,
+                                   repeating ? next : NULL};
+  for (unsigned i = 0; i < 2 && !*plot; i++) {
     if (!guesses[i]) continue;
     store->insn = *guesses[i];
     store->before = timeline->here;
@@ -145,7 +145,7 @@ enum status pass_identify(struct pass *pass, struct store *store, struct plot **
 }
 
 enum status pass_note(struct pass *pass, struct plot *plot, const struct store *store) {
-  struct range written;
+  struct range written = {0};
   struct write *write;
   pass_reaches(pass, plot, store, &written);
   TRY(history_new_write(pass->history, &store->before, &store->insn, WRITE_STORE, written, &write));

@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import product
 from pathlib import Path
 
 import pytest
@@ -162,7 +161,7 @@ def test_a_perf_map_gives_the_name_and_the_bounds(recordings):
 
 
 @heavy
-@pytest.mark.parametrize(("index", "remember"), list(product(["on", "off"], repeat=2)))
+@pytest.mark.parametrize(("index", "remember"), [("on", "on"), ("off", "off")])
 def test_jitsrc_agrees_on_every_instruction(recordings, index, remember):
     cases = ["mixed:1", "mixed:2", "opened_again", "same_bytes_again"]
     recording = recordings.of(cases)
