@@ -97,7 +97,6 @@ ENGINES = {
     ("name", "mode", "finish_every"),
     [
         *((name, "live", 1) for name in ("asmjit", "luajit-call")),
-        ("pcre2", "live", 10),
         ("asmjit-dual", "rr", 10),
         *(pytest.param(name, "live", 1, marks=heavy) for name in ("pcre2", "luajit-loop")),
         *(pytest.param(name, "rr", 6, marks=heavy) for name in ("asmjit", "pcre2", "luajit-call")),
