@@ -110,7 +110,8 @@ enum status history_new_write(struct history *history, const struct stop *stop,
                               struct write **made) {
   struct target *target = history->timeline.target;
   struct stack *stack;
-  TRY(stacks_capture(&history->stacks, history->unwinder, target, stop, &stack));
+  TRY(stacks_capture(&history->stacks, history->unwinder, target, stop, kind >= WRITE_KERNEL,
+                     &stack));
   if (!history->defers_names) TRY(name_stack(history, stack, stop->thread));
   struct write *write =
       write_create(kind, written.address, written.cells.first.offset, written.cells.size);

@@ -15,9 +15,11 @@ struct hunt {
   struct moment start;        /* Where each run back begins. */
   const struct moment *floor; /* May be NULL. */
   unsigned wide_runs;
-  bool exact;    /* Only a run back that watches the range alone will do. */
-  bool widened;  /* The range has been given its neighbours. */
-  bool hit_edge; /* Of the recording, or the floor. */
+  bool in_passes;
+  bool exact;      /* Only a run back that watches the range alone will do. */
+  bool widened;    /* The range has been given its neighbours. */
+  bool fell_short; /* The target is shortly before an access that has not been seen. */
+  bool hit_edge;   /* Of the recording, or the floor. */
 };
 
 /* Makes the store at the present stop into a write, and leaves the target just after it. */
@@ -65,11 +67,16 @@ static enum status examine(struct hunt *hunt, struct write **found, bool *rearm)
 
   /* rr does the work of some buffered calls itself, and reports that at a later instruction. */
   const char *hidden = hunt->leg->hidden_call;
-  if (hidden && here->event <= hunt->leg->hidden_event + 1 && decoded &&
-      !is_near_view(hunt, &insn.load) && !is_near_view(hunt, &insn.store)) {
+  bool elsewhere = decoded && !is_near_view(hunt, &insn.load) && !is_near_view(hunt, &insn.store);
+  if (hidden && here->event <= hunt->leg->hidden_event + 1 && elsewhere) {
     *rearm = true;
     return kernel_examine_hidden(history, hunt->range, hidden, found);
   }
+
+  /* In the code that makes a buffered call, rr can stop well before the access. */
+  hunt->fell_short =
+      elsewhere && hunt->widened && trace_index_event(timeline->index, here->event).flushes;
+  if (hunt->fell_short) return STATUS_OK;
 
   uint64_t address;
   struct range written;
@@ -128,7 +135,7 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
                  trap_near_floor(history, hunt->floor, &floor);
   unsigned false_bounds = 0;
   bool rearm = true;
-  for (*found = NULL; !*found;) {
+  for (*found = NULL; !*found && !hunt->fell_short;) {
     if (rearm) {
       timeline_remove_traps(timeline);
       for (unsigned i = 0; i < count; i++) traps[i].filter = history_load_filter(history);
@@ -196,8 +203,24 @@ static enum status run_back_in_passes(struct hunt *hunt, struct write **latest) 
     TRY(status);
     if (found) TRY(keep_later(hunt, latest, found, traps + done, handful));
     done += handful;
-  } while (done < count);
+    hunt->in_passes |= handful < count;
+  } while (done < count && !hunt->fell_short);
   return STATUS_OK;
+}
+
+/* Goes forward over the rest of the event in which a run back fell short. */
+static enum status scan_flush(struct hunt *hunt, const struct moment *before,
+                              const struct moment *cursor) {
+  struct history *history = hunt->history;
+  if (hunt->in_passes) return STATUS_OK;
+  struct moment from = timeline_now(&history->timeline), end = moment_ending(from.event);
+  bool done, same_event = cursor->event == from.event;
+  timeline_remove_traps(&history->timeline);
+  TRY(timeline_anchor(&history->timeline, &from));
+  TRY(history_scan(history, hunt->range, &hunt->leg->views, hunt->leg->first.begin, &from,
+                   same_event ? cursor : &end, before, &done));
+  struct span rest = {hunt->range.cells, end, .to = *cursor};
+  return done && !same_event ? spans_add(&history->spans, &rest) : STATUS_OK;
 }
 
 /* Runs back from `cursor`, and remembers what that shows. */
@@ -222,6 +245,7 @@ static enum status search_backward(struct hunt *hunt, const struct moment *befor
     hunt->start = found->at;
     write_destroy(found);
   }
+  if (hunt->fell_short) return write_destroy(found), scan_flush(hunt, before, &cursor);
   if (hunt->hit_edge && !found) return STATUS_OK;
   struct span span = {hunt->range.cells, moment_ending(hunt->leg->first.begin), .to = cursor};
   if (found && found->kind != WRITE_STORE) {

@@ -40,7 +40,7 @@ static bool make_room(struct stacks *stacks) {
 }
 
 enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, struct target *target,
-                           const struct stop *stop, struct stack **found) {
+                           const struct stop *stop, bool in_call, struct stack **found) {
   uint64_t pcs[MAX_FRAMES], sps[MAX_FRAMES];
   struct walk walk;
   walk_init(&walk, unwinder, &target->memory, &stop->registers);
@@ -49,7 +49,7 @@ enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, str
   bool complete = walk.stop == WALK_OUTERMOST;
 
   /* Frames that we cannot see are taken to be the same if they end at the same depth. */
-  uint64_t hash = complete ? 0 : sps[count - 1];
+  uint64_t hash = complete ? 0 : in_call ? stop->event : sps[count - 1];
   for (size_t i = 0; i < count; i++) hash = (hash ^ pcs[i]) * UINT64_C(0x9e3779b97f4a7c15) + i;
   if (!make_room(stacks)) return STATUS_NO_MEMORY;
   struct stack *stack = stacks->buckets[hash % stacks->bucket_count];

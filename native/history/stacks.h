@@ -21,9 +21,10 @@ struct stacks {
 
 void stacks_deinit(struct stacks *stacks);
 
-/* The stack of `stop`. The target's memory must be as it was then, but for the store there. */
+/* The stack of `stop`. The target's memory must be as it was then, but for the store there.
+ * `in_call` says that it is a system call, which rr may make on a stack of its own. */
 enum status stacks_capture(struct stacks *stacks, struct unwinder *unwinder, struct target *target,
-                           const struct stop *stop, struct stack **stack);
+                           const struct stop *stop, bool in_call, struct stack **stack);
 
 /* How many inner frames of `a` lie below the last function that it shares with `b`. */
 unsigned stack_divergence(const struct stack *a, const struct stack *b);

@@ -219,6 +219,20 @@ enum status timeline_approach(struct timeline *timeline, const struct moment *mo
   return STATUS_OK;
 }
 
+/* In the code that makes a buffered call, rr's step back can go much too far. So stay just past the
+ * instruction, and give the registers that it had. */
+static enum status settle_just_past(struct timeline *timeline, const struct moment *moment) {
+  struct insn insn;
+  do TRY(timeline_resume(timeline, FORWARD));
+  while (!timeline_just_past(timeline, moment) && timeline->here.reason != STOP_EDGE &&
+         stop_order(&timeline->here, moment) != LATER);
+  if (!timeline_just_past(timeline, moment) || !code_insn_at(timeline->code, moment->pc, &insn))
+    return timeline_fail(timeline, "the replay did not come back to a moment that it had shown");
+  insn_undo(timeline->target->arch, &insn, &timeline->here.registers);
+  timeline_remove_traps(timeline);
+  return STATUS_OK;
+}
+
 static enum status run_to(struct timeline *timeline, const struct moment *moment,
                           enum direction direction) {
   if (direction == FORWARD) TRY(timeline_approach(timeline, moment));
@@ -241,8 +255,10 @@ static enum status run_to(struct timeline *timeline, const struct moment *moment
       trap = (struct trap){TRAP_WATCH, moment->touched, .size = 1};
       TRY(timeline_add_trap(timeline, &trap));
     }
-    if (trap.kind == TRAP_WATCH && direction == FORWARD && timeline_just_past(timeline, moment))
+    if (trap.kind == TRAP_WATCH && direction == FORWARD && timeline_just_past(timeline, moment)) {
       TRY(timeline_step(timeline, BACKWARD));
+      if (!moment_is(moment, &timeline->here)) return settle_just_past(timeline, moment);
+    }
     bool edge = timeline->here.reason == STOP_EDGE;
     if (moment->at_end ? edge : moment_is(moment, &timeline->here)) break;
     if (edge || stop_order(&timeline->here, moment) == (direction == FORWARD ? LATER : EARLIER))

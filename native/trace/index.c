@@ -192,6 +192,11 @@ double trace_index_seconds(struct trace_index *index, uint64_t event) {
 
 struct event_summary trace_index_event(struct trace_index *index, uint64_t event) {
   struct event found = event_at(index, event);
-  return (struct event_summary){found.tid,    found.pc,      found.kind == FRAME_RETURN,
-                                found.prints, found.instant, found.signature};
+  return (struct event_summary){found.tid,
+                                found.pc,
+                                found.kind == FRAME_RETURN,
+                                found.kind == FRAME_FLUSH,
+                                found.prints,
+                                found.instant,
+                                found.signature};
 }

@@ -118,6 +118,7 @@ struct event_summary {
   int32_t tid; /* The thread that runs during it. */
   uint64_t pc;
   bool returns;       /* From a system call, to `pc`. */
+  bool flushes;       /* The thread made buffered system calls. */
   bool prints;        /* It wrote to standard output or error. */
   bool instant;       /* rr.soft patched code. A replay does that early, and never stops in it. */
   uint64_t signature; /* The call's result plus its second argument. */

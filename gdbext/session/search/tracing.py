@@ -1,6 +1,7 @@
 """Answers `jitsrc`, and moves between the hops of the answer."""
 
 import re
+from itertools import dropwhile
 from typing import Any
 
 from ... import UserError, _native
@@ -10,8 +11,17 @@ from . import address, session
 from .session import Answer, Place, Session
 
 
+def _without_rr(stack: Stack) -> Stack:
+    """rr diverts a system call through a stub, which has no name, and a library of its own."""
+    for depth, frame in reversed(list(enumerate(stack[:16], 1))):
+        if (frame["function"] or "").startswith("_syscall_hook_trampoline"):
+            return list(dropwhile(lambda each: not each["function"], stack[depth:])) or stack
+    return stack
+
+
 def _hop(current: Session, hop: "_native.Hop") -> dict[str, Any]:
     kind, at, source, first, last, thread, event, stack, syscall, by, _ = hop
+    frames = current.host.stacks.frames(stack)
     return {
         "kind": kind,
         "address": f"{at:#x}",
@@ -21,7 +31,7 @@ def _hop(current: Session, hop: "_native.Hop") -> dict[str, Any]:
         "changed": [first, last] if kind == "patch" else None,
         "syscall": syscall,
         "by": by,
-        "stack": current.host.stacks.frames(stack),
+        "stack": _without_rr(frames) if syscall else frames,
     }
 
 
