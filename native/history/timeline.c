@@ -296,7 +296,12 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
     if (!start->checkpoint) return timeline_go(timeline, moment);
     TRY(status);
   }
-  return run_to(timeline, moment, side == EARLIER || moment->at_end ? FORWARD : BACKWARD);
+  bool forward = side == EARLIER || moment->at_end;
+  enum status status = run_to(timeline, moment, forward ? FORWARD : BACKWARD);
+  /* Now and then rr runs past a hardware breakpoint. */
+  if (status != STATUS_FAILED || !forward || timeline->astray) return status;
+  timeline_remove_traps(timeline);
+  return run_to(timeline, moment, BACKWARD);
 }
 
 enum status timeline_jump(struct timeline *timeline, uint64_t event) {
