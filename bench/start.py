@@ -1,5 +1,6 @@
 """What jitsrc adds to gdb's start, and how long its shell commands take."""
 
+import resource
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -8,17 +9,20 @@ from pathlib import Path
 from rig import ROOT
 from rig.debugger import gdb_path
 
-from . import Row, timed
+from . import Row
 
-RUNS = 30
+RUNS = 15
 ALLOWED_SECONDS = 0.030
 
 
 def best(*commands: list[str]) -> list[float]:
-    """They take turns, so that each meets the same load."""
+    """Processor time, which a busy machine disturbs far less than the wall clock."""
 
     def once(command: list[str]) -> float:
-        return timed(lambda: subprocess.run(command, check=True, capture_output=True, cwd=ROOT))
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
     rounds = [[once(command) for command in commands] for _ in range(RUNS)]
     return [min(times) for times in zip(*rounds, strict=True)]
