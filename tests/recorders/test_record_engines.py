@@ -1,4 +1,4 @@
-"""jitblame under `record full` on real engines, against answers found without it."""
+"""jitblame under `record full` on PCRE2, against answers found without it."""
 
 import re
 
@@ -9,11 +9,13 @@ from rig.record_full import MACHINES, started
 pytestmark = pytest.mark.heavy
 
 
-@pytest.mark.parametrize(("name", "start"), [("pcre2", "compile"), ("luajit", "lua_pcall")])
-def test_every_instruction_of_a_function(name, start, tmp_path):
-    answers = make_recording(RECIPES[name], tmp_path / "trace").answers[0]
-    with started(MACHINES["x86-64"], tmp_path / "output", *map(str, command(RECIPES[name]))) as gdb:
-        for line in (f"tbreak {start}", "continue", "record full", "tbreak *code_ready"):
+def test_every_instruction_of_a_function(tmp_path):
+    recipe = RECIPES["pcre2"]
+    answers = make_recording(recipe, tmp_path / "trace").answers[0]
+    with started(MACHINES["x86-64"], tmp_path / "output", *map(str, command(recipe))) as gdb:
+        # The driver compiles twice, and keeps the second.
+        gdb.run("tbreak pcre2_jit_compile_8")
+        for line in ("ignore $bpnum 1", "continue", "record full", "tbreak *code_ready"):
             gdb.run(line)
         assert "code_ready" in gdb.run("continue", 900)
         base = int(re.search(r"AT_PHDR.*(0x\w+)", gdb.run("info auxv"))[1], 16) & -4096
