@@ -145,7 +145,10 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
     TRY(neighbour_begun(history, trail, emitter, moved ? &trail->before : &hop->write->at, &begun));
     if (begun || is_final_fixup(history, trail, emitter->write, hop->write)) break;
     written |= stored;
-    if (!runs_past_end(trail, hop)) settled |= stored;
+    /* The rest of a template is no junk either. */
+    bool copies_on =
+        emitter->source && stack_same_callers(hop->write->stack, emitter->write->stack);
+    if (copies_on || !runs_past_end(trail, hop)) settled |= stored;
     previous = hop->write->stack;
     finished = i;
   }

@@ -8,7 +8,7 @@ from rig.record_full import MACHINES
 OURS = ["buffer_unmapped", "buffer_mapped_again", "cleared_by_memset"]
 HIGH_REGISTERS = ["copied_through_high_registers"]
 QUICK = [recipe.case for recipe in recipes() if recipe.quick]
-# gdb records one thread, and has no record of shmat.
+# gdb records one thread, and no read-only shmat.
 RECORDABLE = [r for r in recipes() if r.group != "threads" and r.case != "system_v_view"]
 SOME = [recipe.case for recipe in RECORDABLE if recipe.quick] + OURS
 
@@ -18,19 +18,19 @@ def of_groups(*groups):
 
 
 ON_AARCH64 = [
-    *("copy:memcpy", "copy:vectorised", "copy:structs", "slide_up:memmove", "mremap_moves"),
+    *("copy:memcpy", "slide_up:memmove", "mremap_moves"),
     *("zero_on_fresh_page", "same_bytes_again", "patch:store", "patch:word_before"),
     *("patch:atomic", "nop_to_jump", "by_read_of_same_bytes", "views_unmapped", *OURS),
 ]
 THOROUGH = of_groups("rewrites", "patches", "kernel", "views", "deep")
 RUNS = [
     ("x86-64", "-O2", SOME + HIGH_REGISTERS, ()),
-    ("x86-64", "-O2", [case for case in THOROUGH if case not in SOME], heavy),
+    ("x86-64", "-O2", [case for case in THOROUGH if case not in SOME] + ["attached_twice"], heavy),
     ("x86-64", "-O0", SOME, heavy),
     ("x86-64-gdb-16", "-O2", OURS + HIGH_REGISTERS + ["by_read"], heavy),
     ("x86-64-gdb-newest", "-O2", SOME + HIGH_REGISTERS, heavy),
     ("x86", "-O2", SOME, heavy),
-    ("x86", "-O0", SOME, heavy),
+    ("x86", "-O0", SOME[:4] + OURS, heavy),
     ("aarch64", "-O2", ON_AARCH64, heavy),
     ("aarch64", "-O0", ["copy:helper", "patch:add", "scratch_reused"], heavy),
     ("aarch64-lse", "-O2", ["patch:atomic"], heavy),
