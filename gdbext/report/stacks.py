@@ -14,6 +14,7 @@ Stack = list[Frame]
 Style = Callable[[str, str], str]
 """style(kind, text), where kind is "address", "function", "filename" or "metadata"."""
 
+MAX_NAMELESS_HELPERS = 3
 LONG_NAME = 48
 # A function's own name, in lower case and without underscores.
 WRITES_BYTES = re.compile(
@@ -59,8 +60,12 @@ def writes_bytes(name: str | None) -> bool:
 def helper_count(stack: Stack) -> int:
     """How many innermost frames are byte-writing helpers. One frame is always left."""
     count = 0
-    while count < len(stack) - 1 and writes_bytes(stack[count]["function"]):
-        count += 1
+    for depth, frame in enumerate(stack[:-1], 1):
+        if writes_bytes(frame["function"]):
+            count = depth
+        # Without libc's debug symbols, the frames below realloc have no names.
+        elif frame["function"] or depth > MAX_NAMELESS_HELPERS:
+            break
     return count
 
 
