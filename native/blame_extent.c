@@ -24,7 +24,7 @@ struct installation {
   struct moment end;
 };
 
-static struct arrival arrival_at(const struct installation *installation, uint64_t offset) {
+static struct arrival arrival_alone(const struct installation *installation, uint64_t offset) {
   struct moment cursor = installation->end;
   struct cells cell = {{installation->cells.first.object, offset}, 1};
   if (offset - installation->cells.first.offset >= installation->cells.size)
@@ -38,6 +38,18 @@ static struct arrival arrival_at(const struct installation *installation, uint64
         (origin->kind == ORIGIN_LOADED || origin->kind == ORIGIN_COPY_PATTERN))
       arrival = (struct arrival){arrival.write, true, origin->moves_runs,
                                  origin->offset - origin->source};
+  }
+  return arrival;
+}
+
+/* A neighbour that came the same distance shows a run as well as the code can. */
+static struct arrival arrival_at(const struct installation *installation, uint64_t offset) {
+  struct arrival arrival = arrival_alone(installation, offset);
+  for (int way = -1; way <= 1 && arrival.loaded && !arrival.moves_runs; way += 2) {
+    struct arrival next = arrival_alone(installation, offset + way);
+    arrival.moves_runs = next.loaded && next.write != arrival.write &&
+                         next.write->at.pc == arrival.write->at.pc &&
+                         next.distance == arrival.distance;
   }
   return arrival;
 }

@@ -238,10 +238,9 @@ static enum status run_to(struct timeline *timeline, const struct moment *moment
   if (direction == FORWARD) TRY(timeline_approach(timeline, moment));
   if (moment_is(moment, &timeline->here)) return STATUS_OK;
   struct trap trap = timeline_trap_for(moment);
-  /* Going back, rr can run past a hardware breakpoint. */
-  if (direction == BACKWARD && trap.kind == TRAP_HARD_BREAK &&
-      code_function(timeline->code, moment->pc))
-    trap.kind = TRAP_BREAK;
+  /* Going back, rr can run past a breakpoint that has a condition. */
+  if (direction == BACKWARD && moment->touched)
+    trap = (struct trap){TRAP_WATCH, moment->touched, .size = 1};
   if (!moment->at_end) TRY(timeline_add_trap(timeline, &trap));
   for (;;) {
     /* A breakpoint on hot code is slower than running past the access and stepping back. */

@@ -1,6 +1,8 @@
 /* The methods of _native.Search that jitblame uses. */
 #include "python/search.h"
 
+#include <malloc.h>
+
 #include "blame.h"
 
 /* An audit takes a run for every few words. */
@@ -52,6 +54,7 @@ PyObject *search_blame(PyObject *self, PyObject *arguments) {
   }
   free(trails);
   survey_deinit(&survey);
+  malloc_trim(0); /* Python, which is about to build the result, cannot reuse what was freed. */
   return list ? Py_BuildValue("NN", list, PyBool_FromLong(!survey.unaudited)) : NULL;
 }
 

@@ -2,6 +2,7 @@
 
 import heapq
 import re
+import sys
 from collections.abc import Iterator
 
 import gdb
@@ -28,7 +29,7 @@ def _decode(start: int, end: int) -> Iterator[Instruction]:
                 return
         for each in batch:
             size = int(each["length"])
-            yield Instruction(start, size, " ".join(str(each["asm"]).split()))
+            yield Instruction(start, size, sys.intern(" ".join(str(each["asm"]).split())))
             start += size
 
 
