@@ -2,6 +2,8 @@
 
 import bisect
 import random
+import resource
+import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,7 +16,9 @@ from . import Row
 
 LINES = 1_000_000
 FUNCTIONS = 10_000
-ARMED = 1_000
+FEW = 2_000
+PATIENCE = 30  # Seconds.
+PENDING = "break '{}'"
 LOOKUPS = 100_000
 STRIDE = 0x100
 
@@ -72,26 +76,45 @@ def table_rows() -> Iterator[Row]:
 
 
 def run_to_last(scratch: Path, feed: str, count: int, command: str) -> float:
-    """gdb's processor time, from main to the stop in the last of `count` functions."""
+    """gdb's processor time from main to a stop in the last of `count` functions, or to PATIENCE."""
     with named.session("live", scratch, f"{feed} rwx many:{count} call:{count - 1}") as gdb:
-        gdb.run("python import time; start = time.process_time()")
         gdb.run("set breakpoint pending on")
+        start = float(gdb.run("python import time; print(time.process_time())"))
+        # SIGXCPU ends it, and there is to be no core.
+        resource.prlimit(gdb.process.pid, resource.RLIMIT_CORE, (0, 0))
+        limit = int(start) + PATIENCE + 1, resource.RLIM_INFINITY
+        resource.prlimit(gdb.process.pid, resource.RLIMIT_CPU, limit)
         gdb.run(command.format(f"f{count - 1}()"))
-        gdb.run("continue", timeout=3600)
-        seconds = float(gdb.run("python print(time.process_time() - start)"))
-        if gdb.integer("((char *) $pc - (char *) slots)") // named.SLOT_SIZE != count - 1:
+        try:
+            gdb.run("continue", timeout=3600)
+        except EOFError:
+            if gdb.process.wait() != -signal.SIGXCPU or command.startswith("jitbreak"):
+                raise
+            return PATIENCE
+        seconds = float(gdb.run("python print(time.process_time())")) - start
+        if command and named.where(gdb) != (count - 1, 1):
             raise RuntimeError(f"{command} did not stop in the last function")
     return seconds
 
 
 def run(scratch: Path) -> Iterator[Row]:
     yield from table_rows()
-    gdbs = run_to_last(scratch, "gdb", FUNCTIONS, "break '{}'")
-    for feed, title in ("write", "perf map"), ("jitdump", "jitdump"), ("gdb", "JIT interface"):
+    gdbs = run_to_last(scratch, "gdb", FUNCTIONS, PENDING)
+    against = "pending break" + ", cut off" * (gdbs == PATIENCE)
+    for feed, title in ("write", "perf map"), ("jitdump", "jitdump"):
         work = f"jitbreak NAME, {FUNCTIONS:,} functions, {title}"
         ours = run_to_last(scratch, feed, FUNCTIONS, "jitbreak {}")
         tenth = run_to_last(scratch, feed, FUNCTIONS // 10, "jitbreak {}")
         yield Row(work, ours, 10 * tenth, "10 x a tenth", within=1.5)
-        yield Row(work, ours, gdbs, "pending break", at_least=2)
-    floor = run_to_last(scratch, "gdb", FUNCTIONS, "break callee if calls")
-    yield Row(work, ours, floor, "gdb, no name wanted")
+        yield Row(work, ours, gdbs, against, at_least=2)
+
+    # gdb's own loading of symfiles grows so fast that 10,000 would take minutes for each row.
+    work = f"jitbreak NAME, {FEW:,} functions, JIT interface"
+    ours = run_to_last(scratch, "gdb", FEW, "jitbreak {}")
+    yield Row(work, ours, run_to_last(scratch, "gdb", FEW, PENDING), "pending break", at_least=2)
+    floor = run_to_last(scratch, "gdb", FEW, "")
+    yield Row(work, ours, floor, "no breakpoint at all")
+
+    ours = run_to_last(scratch, "write", FEW, "jitbreak *")
+    tenth = run_to_last(scratch, "write", FEW // 10, "jitbreak *")
+    yield Row(f"jitbreak *, {FEW:,} functions armed, perf map", ours, 10 * tenth, "10 x a tenth")

@@ -88,10 +88,11 @@ static void add_symfile(const char *name, const void *code, size_t size) {
 }
 
 void announce_free(const void *code) {
-  struct entry *entry = __jit_debug_descriptor.first;
-  while (entry && entry->sections[1].sh_addr != (uintptr_t)code) entry = entry->next;
+  struct entry **link = &__jit_debug_descriptor.first;
+  while (*link && (*link)->sections[1].sh_addr != (uintptr_t)code) link = &(*link)->next;
+  struct entry *entry = *link;
   if (!entry) return;
-  *(entry->previous ? &entry->previous->next : &__jit_debug_descriptor.first) = entry->next;
+  *link = entry->next;
   if (entry->next) entry->next->previous = entry->previous;
   tell_gdb(entry, 2);
   free(entry);
