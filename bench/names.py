@@ -17,7 +17,7 @@ from . import Row
 LINES = 1_000_000
 FUNCTIONS = 10_000
 FEW = 2_000
-PATIENCE = 30  # Seconds.
+PATIENCE = 90  # Seconds.
 PENDING = "break '{}'"
 LOOKUPS = 100_000
 STRIDE = 0x100
