@@ -62,8 +62,7 @@ static bool same_copy(const struct arrival *copied, const struct arrival *other)
     return false;
   if (other->loaded && other->distance == copied->distance) return true;
   bool near = b->at.ticks - a->at.ticks + NEAR_TICKS <= 2 * (uint64_t)NEAR_TICKS;
-  return near && (other->moves_runs ? a->size == 1 && a->at.pc == b->at.pc
-                                    : a->size == 1 || stack_same_callers(a->stack, b->stack));
+  return near && stack_same_callers(a->stack, b->stack);
 }
 
 /* The copy's last cell, going one way from a cell that it copied. */
