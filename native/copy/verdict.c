@@ -166,6 +166,17 @@ static bool not_before(const struct write *write, const struct write *other) {
   return write && !moment_earlier(&write->at, &other->at);
 }
 
+/* Whether the same code went on to store over the write, as an emitter does over its own junk. */
+static bool is_stored_over(const struct trial *trial) {
+  const struct trail *trail = trial->trail;
+  const struct write *write = trial->hop->write;
+  if (trail->hops.count == trial->stage_start) return false;
+  const struct write *next = trail->hops.items[trail->hops.count - 1].write;
+  return next->stack != write->stack && next->at.thread == write->at.thread &&
+         stack_divergence(write->stack, next->stack) <= 1 &&
+         write_overlaps(next, write->offset, write->size) && next->offset > trial->offset;
+}
+
 /* One wide store that changes only the operands of a finished instruction is a patch, though it
  * never read the old bytes. In a buffer that is being filled again, it is an emitter. */
 static enum status is_blind_patch(const struct trial *trial, bool *patch) {
@@ -187,7 +198,9 @@ static enum status is_blind_patch(const struct trial *trial, bool *patch) {
   TRY(last_store(trial, write->offset - 1, &trial->trail->before, &below));
   if (not_before(below, write) || (below && below->at.pc == write->at.pc)) return STATUS_OK;
   TRY(last_store(trial, trial->offset, &write->at, &previous));
-  *patch = previous && previous->at.pc != write->at.pc && !(above && above->at.pc == write->at.pc);
+  bool refilled = previous && not_before(below, previous) && is_stored_over(trial);
+  *patch = previous && !refilled && previous->at.pc != write->at.pc &&
+           !(above && above->at.pc == write->at.pc);
   return STATUS_OK;
 }
 

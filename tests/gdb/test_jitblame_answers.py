@@ -79,7 +79,7 @@ def test_the_page_and_the_json_come_from_one_search(recordings, tmp_path):
         ("{start:#x},", "lacks a bound"),
         ("{start:#x},+nothing", "give a length"),
         ("{start:#x},+1L<<40", "MiB at most"),
-        ("{start:#x},+1<<21", "not mapped"),
+        ("$sp,+1<<21", "not mapped"),
         ("8,16", "not mapped"),
         ("no_such_function", "No symbol"),
         ("-html /no/such/directory/page.html {start:#x}", "Cannot write"),

@@ -77,7 +77,7 @@ def _hops_fault(result, answer, buffered):
             if mine and step.note.kind == "copy" and hops[0]["kind"] == "emit":
                 break
             # Neither the kernel's work nor a buffered call need have a stack.
-            excused = buffered and hops[0]["kind"] == "syscall"
+            excused = buffered and hops[0]["kind"] == step.note.kind == "syscall"
             if not (excused or passes_through(hops[0]["stack"], step.note)):
                 break
             mine.append(hops.pop(0))

@@ -1,17 +1,20 @@
 """Builds the small JITs, records cases, and puts their questions to one gdb."""
 
+import re
+import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from rig import PROGRAMS, ROOT
 from rig.cache import cached
 from rig.debugger import replay
-from rig.record import compile_program, record
+from rig.record import compile_program, record, replays
 
 from .check import Lost, Wrong, check_blamed, check_jitsrc
 from .ledger import Ledger
 
 SOURCES = PROGRAMS / "jits"
+SIGNALLED = re.compile("mixed|signals_between")
 STAYS_PUT = ("unwritten", "file")
 
 
@@ -61,6 +64,12 @@ class Recording:
     def __init__(self, directory, program, cases, buffered=False, env=None, in_child=False):
         self.trace, self.buffered = directory / "trace", buffered
         done = record(self.trace, program, *cases, env=env, buffered=buffered)
+        # Softticks cannot always place a signal from another thread, and then rr's replay diverges.
+        for _ in range(3):
+            if not any(map(SIGNALLED.match, cases)) or replays(self.trace):
+                break
+            shutil.rmtree(self.trace)
+            done = record(self.trace, program, *cases, env=env, buffered=buffered)
         assert "note\tstop" in done.stdout, f"{cases} ended with {done.returncode}: {done.stderr}"
         self.ledger = Ledger(done.stdout)
         child = self.ledger.stops[cases[-1]][0].thread

@@ -97,6 +97,13 @@ def replay_environment(trace):
     return {BUFFERED: "1"} if Path(trace, BUFFERED).exists() else {}
 
 
+def replays(trace):
+    """Whether rr can replay the whole recording."""
+    env = {**os.environ, **replay_environment(trace)}
+    done = subprocess.run([rr(), "replay", "-a", trace], env=env, capture_output=True, timeout=120)
+    return b"[FATAL" not in done.stderr
+
+
 if __name__ == "__main__":
     if why := _failure(rr()):
         raise SystemExit(
