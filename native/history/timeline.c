@@ -239,7 +239,7 @@ static enum status run_to(struct timeline *timeline, const struct moment *moment
   if (moment_is(moment, &timeline->here)) return STATUS_OK;
   struct trap trap = timeline_trap_for(moment);
   /* Going back, rr can run past a breakpoint that has a condition. */
-  if (direction == BACKWARD && moment->touched)
+  if (direction == BACKWARD && moment->touched && timeline->target->slow_backward)
     trap = (struct trap){TRAP_WATCH, moment->touched, .size = 1};
   if (!moment->at_end) TRY(timeline_add_trap(timeline, &trap));
   for (;;) {
