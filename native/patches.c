@@ -2,7 +2,7 @@
 
 /* How many frames of helpers can lie between an emitter's stores and the function that they share.
  */
-enum { HELPER_DEPTH = 3 };
+enum { HELPER_DEPTH = 10 };
 
 typedef uint32_t byte_set; /* Bit N: the instruction's byte N. */
 
@@ -148,7 +148,9 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
     /* The rest of a template is no junk either. */
     bool copies_on =
         emitter->source && stack_same_callers(hop->write->stack, emitter->write->stack);
-    if (copies_on || !runs_past_end(trail, hop)) settled |= stored;
+    /* A string keeps a zero after its last byte. */
+    bool terminates = hop->write->size == 1 && !*write_after(hop->write);
+    if (copies_on || !(terminates || runs_past_end(trail, hop))) settled |= stored;
     previous = hop->write->stack;
     finished = i;
   }

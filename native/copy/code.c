@@ -167,7 +167,7 @@ static void end_failed_checks(struct function *function) {
                         (check->load.displacement == 0x28 || check->load.displacement == 0x14);
     if (!reads_canary || check[1].flow != FLOW_BRANCH) continue;
     struct insn *ways[] = {check + 2, (struct insn *)function_insn(function, check[1].target)};
-    for (unsigned i = 0; i < COUNT_OF(ways); i++)
+    for (unsigned i = 0; i < 2; i++)
       if (ways[i] && ways[i]->flow == FLOW_CALL) ways[i]->flow = FLOW_TRAP;
   }
 }
@@ -202,8 +202,8 @@ static bool decode_function(struct code *code, struct function *function) {
     struct insn insn;
     decoded = decoder_decode(code->decoder, bytes + at, size - at, function->start + at, &insn);
     if (decoded) undo_diversion(code, function, &insn);
-    decoded = decoded && vector_push(&function->insns, insn) &&
-              note_taken(code->arch, function, &insn);
+    decoded =
+        decoded && vector_push(&function->insns, insn) && note_taken(code->arch, function, &insn);
     at += insn.size;
   }
   free(bytes);

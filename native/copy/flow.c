@@ -258,7 +258,7 @@ void flow_sources(struct code *code, const struct position *position, struct sou
   if (insn && insn->address == pc)
     walk.numbers = calloc(walk.function->insns.count, sizeof *walk.numbers);
   if (walk.numbers) reach(&walk, insn, &position->registers);
-  while (walk.queue.count && !walk.gave_up) {
+  while (walk.queue.count && walk.nodes.items && !walk.gave_up) {
     struct node *queued = &walk.nodes.items[walk.queue.items[--walk.queue.count]];
     queued->queued = false;
     struct node node = *queued;

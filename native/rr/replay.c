@@ -81,7 +81,7 @@ static enum status describe_stop(struct replay *replay, struct stop *stop) {
   queue_command(replay, "when-ticks", NULL);
   if (replay->description.local) queue_command(replay, "when-tid", NULL);
   link_queue(&replay->link, "g");
-  bool completed;
+  bool completed = false;
   TRY(command_number(replay, &stop->event, &completed));
   stop->event += completed; /* rr 5.9 gives the last event done; earlier ones gave the next. */
   next_reply(replay);

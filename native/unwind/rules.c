@@ -28,7 +28,8 @@ static bool grow_slots(struct rule_pool *pool) {
     if (entry) grown.slots[slot_of(&grown, pool->words.items + (entry >> 8), entry & 0xff)] = entry;
   }
   free(pool->slots);
-  *pool = grown;
+  pool->slots = grown.slots;
+  pool->slot_count = grown.slot_count;
   return true;
 }
 

@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   /* They are kept between inputs, as between stops: stale decodings must not be used. */
   static struct analyser *analysers[ARCH_AARCH64 + 1];
   if (size <= HEADER + STACK_WORDS) return 0;
-  const struct arch *arch = arch_get(data[0] % COUNT_OF(analysers));
+  const struct arch *arch = arch_get(data[0] % (ARCH_AARCH64 + 1));
   if (!analysers[arch->id]) analysers[arch->id] = analyser_create();
   analyser_target_moved(analysers[arch->id]);
 

@@ -74,12 +74,14 @@ CASE(deep_ir_moved) {
 /* Engines box a number under a tag, and take it out again with a mask. */
 OPAQUE static void box(uint64_t *boxed, const Node *node, uint64_t tag) {
   VALUE();
-  *boxed = node->immediate | tag;
+  register uint64_t bits = tag;
+  *boxed = node->immediate | bits;
 }
 
 OPAQUE static void unbox(Node *node, const uint64_t *boxed, uint32_t mask) {
   VALUE();
-  node->immediate = (uint32_t)*boxed & mask;
+  register uint32_t bits = mask;
+  node->immediate = (uint32_t)*boxed & bits;
 }
 
 CASE(deep_boxed) {

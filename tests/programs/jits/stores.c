@@ -6,14 +6,18 @@
 /* `xor eax, eax` twice, and four pushes. */
 #define BITS 0x53525150c031c031
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `text` must be a string literal. */
 #define ACCESS(name, text)                                                                         \
   static void name(u8 *p) {                                                                        \
+    unknown((uintptr_t)__builtin_frame_address(0)); /* The stack pointer may be borrowed. */       \
     uint64_t bits = unknown(BITS);                                                                 \
     __asm__ volatile(text                                                                          \
                      : "+a"(bits), "+D"(p)                                                         \
                      :                                                                             \
                      : "memory", "cc", "rcx", "rdx", "rsi", "xmm0", "xmm1");                       \
   }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define IN_XMM0 "movq %%rax, %%xmm0; punpcklqdq %%xmm0, %%xmm0;"
 /* Sets the top bit of the bytes of xmm1 that `mask` has as ff. */
