@@ -3,7 +3,10 @@
 static bool same_path(const char *a, const char *b) { return strcmp(a ? a : "", b ? b : "") == 0; }
 
 static void clear_regions(struct address_space *space) {
-  for (size_t i = 0; i < space->regions.count; i++) free((char *)space->regions.items[i].map.path);
+  for (size_t i = 0; i < space->regions.count; i++) {
+    free((char *)space->regions.items[i].map.path);
+    space->regions.items[i].map.path = NULL;
+  }
   space->regions.count = 0;
 }
 

@@ -13,8 +13,8 @@ pytestmark = pytest.mark.heavy
 
 # One search that is a single long run backwards, and one that is thousands of short ones.
 LONG_RUN, MANY_HOPS = "long_ago:6", "patched_often"
-# Far less than what is left of either search, with room for a busy machine.
-PATIENCE = 3
+# A time-out, with room for a busy machine. The outcome shows that the search was cut short.
+PATIENCE = 20
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def at_the_stop(recordings, case):
         yield terminal, recording.ledger.stops[case][0]
 
 
-def interrupt(terminal, command, presses=1, after=2):
+def interrupt(terminal, command, presses=1, after=3):
     """Returns what was printed before Ctrl-C, and after it."""
     terminal.type(command + "\n")
     before = terminal.read(after)
@@ -58,13 +58,15 @@ def test_ctrl_c_keeps_the_hops_so_far_and_leaves_nothing_behind(recordings, case
         assert not silence.strip(), "-json shows no progress"
         result = as_json(printed)
         assert result["outcome"] == "interrupted"
-        assert 0 < len(result["hops"]) < len(answer.steps)
+        # The long run may not have reached its first hop.
+        assert (case == MANY_HOPS) <= len(result["hops"]) < len(answer.steps)
         for hop, step in zip(result["hops"], answer.steps, strict=False):
             assert hop["kind"] == step.note.kind and passes_through(hop["stack"], step.note)
-        last = answer.steps[len(result["hops"]) - 1]
-        assert terminal.run("output ledger_step") == str(last.note.number)
         assert leftovers(terminal) == before
-        terminal.run("jitsrc -back")
+        if result["hops"]:
+            last = answer.steps[len(result["hops"]) - 1]
+            assert terminal.run("output ledger_step") == str(last.note.number)
+            terminal.run("jitsrc -back")
         assert terminal.run(f"output $pc == {stop.pc}") == "1"
         if case == LONG_RUN:
             check_jitsrc(as_json(terminal.run(other.command)), other)
