@@ -1,8 +1,8 @@
 #include "patches.h"
 
-/* How many frames of helpers can lie between an emitter's stores and the function that they share.
- */
-enum { HELPER_DEPTH = 10 };
+/* How many frames of helpers can lie between an emitter's stores and the function that they share:
+ * in general, and where both are made by one helper, as an unoptimised container's are. */
+enum { HELPER_DEPTH = 3, SAME_HELPER_DEPTH = 10 };
 
 typedef uint32_t byte_set; /* Bit N: the instruction's byte N. */
 
@@ -35,6 +35,11 @@ static bool same_thread(const struct hop *a, const struct hop *b) {
   return a->write->at.thread == b->write->at.thread;
 }
 
+static bool are_close(const struct write *a, const struct write *b) {
+  return stack_divergence(a->stack, b->stack) <=
+         (a->at.pc == b->at.pc ? SAME_HELPER_DEPTH : HELPER_DEPTH);
+}
+
 enum status patches_drop_copy(struct history *history, struct trail *trail, size_t stage_start,
                               const struct hop *copy) {
   byte_set filled = stored_by(trail, copy);
@@ -43,7 +48,7 @@ enum status patches_drop_copy(struct history *history, struct trail *trail, size
     byte_set stored = stored_by(trail, hop);
     bool same_copy = false;
     if (hop->write->kind == WRITE_STORE && same_thread(hop, copy) &&
-        stack_divergence(hop->write->stack, copy->write->stack) <= HELPER_DEPTH) {
+        are_close(hop->write, copy->write)) {
       /* The same store again, to bytes that it had not reached; or else, a load from the source. */
       same_copy = hop->write->stack == copy->write->stack && stored & ~filled;
       uint64_t offset = hop_offset(hop) + __builtin_ctz(stored);
@@ -102,6 +107,15 @@ static bool leaves_junk(const struct trail *trail, const struct hop *hop) {
   return !next || next != trail->context[MARGIN + trail->size];
 }
 
+/* What a wide store holds beyond its fields is mostly zero. These are the bytes before that. */
+static byte_set meant_by(const struct trail *trail, const struct hop *hop) {
+  uint8_t bytes[INSN_MAX_SIZE];
+  write_bytes(hop->write, true, hop_offset(hop), bytes, trail->size);
+  unsigned size = trail->size;
+  while (size > 1 && !bytes[size - 1]) size--;
+  return (1U << size) - 1;
+}
+
 /* The last instruction has no neighbour to show that its emitter had finished. But a whole field
  * that is stored in a loop of its own is being fixed up with others. */
 static bool is_final_fixup(struct history *history, const struct trail *trail,
@@ -120,14 +134,19 @@ static bool is_final_fixup(struct history *history, const struct trail *trail,
 enum status patches_drop_emission(struct history *history, struct trail *trail, size_t stage_start,
                                   const struct hop *emitter) {
   byte_set written = stored_by(trail, emitter);
-  byte_set settled = leaves_junk(trail, emitter) ? 1 : written;
+  byte_set settled = leaves_junk(trail, emitter) ? meant_by(trail, emitter) : written;
+  /* An emitter that leaves its junk below works backwards, and has stored the operands already. */
+  uint64_t below = hop_offset(emitter) - emitter->write->offset;
+  if (!runs_past_end(trail, emitter) && !emitter->source &&
+      memcmp(write_before(emitter->write) + MARGIN, write_after(emitter->write), below) != 0)
+    settled = ~0U;
   const struct stack *previous = emitter->write->stack;
   /* A store over settled bytes is the emitter's too, if a later one still has work to do. */
   size_t finished = trail->hops.count;
   for (size_t i = trail->hops.count; i--;) {
     const struct hop *hop = &trail->hops.items[i];
     if (!same_thread(hop, emitter) || hop->write->kind == WRITE_KERNEL ||
-        stack_divergence(emitter->write->stack, hop->write->stack) > HELPER_DEPTH ||
+        !are_close(emitter->write, hop->write) ||
         timeline_seconds(&history->timeline, emitter->write->at.event, hop->write->at.event) > 1)
       break;
     if (hop->kind != HOP_PATCH) continue;

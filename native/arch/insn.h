@@ -73,6 +73,7 @@ struct insn {
   uint8_t size, flow, lane_count, adjustment_count;
   bool string;     /* Its addresses advance by themselves, in the direction that X86_FLAGS gives. */
   uint8_t counter; /* The register that repeats it (rep), or REGISTER_NONE. */
+  bool masks;      /* Its merge is a plain `and`. */
   bool padding;    /* It does nothing. */
 };
 

@@ -71,6 +71,7 @@ static void add_scalar(const struct x86_parts *parts, struct insn *insn) {
     add_pair(insn, LANE_MERGE, to, to, from);
   } else if (x86_named(name, "and andn")) {
     add_pair(insn, LANE_MERGE, to, &parts->part[parts->count - 2], from);
+    insn->masks = x86_named(name, "and");
   } else if (x86_named(name, "add sub xor xadd inc dec not neg")) {
     const struct x86_part none = {.place = PLACE_NONE};
     add_pair(insn, LANE_ALTER, to, to, parts->count > 1 ? from : &none);

@@ -165,6 +165,26 @@ static bool is_neutral(const struct cursor *cursor, unsigned place, unsigned byt
          (uint8_t)((registers->value[place] >> 8 * byte) + 1) <= 1;
 }
 
+/* Finds which inputs of an `and` are zero, and so let nothing of the other through. */
+static enum status find_zeros(struct slicer *slicer, struct cursor *cursor, const struct insn *insn,
+                              const unsigned places[2], const unsigned bytes[2], bool zero[2],
+                              bool *done) {
+  const struct registers *registers = &cursor->position.registers;
+  TRY(catch_up(slicer, cursor, done));
+  for (unsigned i = 0; i < 2 && *done; i++) {
+    uint8_t byte = 1;
+    uint64_t address;
+    if (register_known(registers, places[i]))
+      byte = registers->value[places[i]] >> 8 * bytes[i];
+    else if (places[i] == PLACE_MEMORY &&
+             operand_address(slicer->code->arch, &insn->load, registers, &address))
+      TRY(slicer->rewinder->read(slicer->rewinder->context, &cursor->station, address + bytes[i],
+                                 &byte, 1));
+    zero[i] = !byte;
+  }
+  return STATUS_OK;
+}
+
 /* An instruction with two inputs: tries each that could lead to a load. */
 static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
                                  const struct insn *insn, const struct lane *lane,
@@ -198,12 +218,16 @@ static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
       !(request->follow & (lane->kind == LANE_MERGE ? PROSPECT_MERGED : PROSPECT_ALTERED)))
     return end_computed(slicer, cursor);
 
+  bool zero[2] = {false, false}, done = true;
+  if (insn->masks) TRY(find_zeros(slicer, cursor, insn, places, bytes, zero, &done));
+  if (!done) return STATUS_OK;
+
   struct cursor *branch = malloc(sizeof *branch);
   if (!branch) return STATUS_NO_MEMORY;
   enum status status = STATUS_OK;
   bool unknown = false, found = false;
   for (unsigned i = 0; i < 2 && status == STATUS_OK && !found; i++) {
-    if (!(prospects[i] & (PROSPECT_LOADED | request->follow)) ||
+    if (zero[!i] || !(prospects[i] & (PROSPECT_LOADED | request->follow)) ||
         (!combines && ruled_out(slicer, cursor, places[i], bytes[i])))
       continue;
     *branch = *cursor;

@@ -71,7 +71,7 @@ def test_no_jit_gets_a_wrong_answer_and_few_get_none(recordings):
         cases = seeded("mixed", first, BATCH)
         recording = recordings.of(cases, flags, buffered=buffered)
         for case in cases:
-            for fault in recording.faults(case, blame=True):
+            for fault in recording.faults(case):
                 answers[type(fault).__name__ if fault else "Right"] += 1
                 if fault:
                     reports[type(fault)].setdefault(f"{case} {flags} {buffered=}", fault)
