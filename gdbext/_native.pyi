@@ -214,5 +214,7 @@ class Search:
         """Deletes all but those at `keep` and at the moment of the question; with None, all."""
     def forget(self) -> None:
         """Frees what has been remembered. Stacks are numbered from 0 again."""
+    def echoed(self) -> bool:
+        """Whether rr may have repeated some of the program's output since `begin`."""
     def remembered(self) -> int:
         """How many writes, spans and stacks are held."""

@@ -87,8 +87,17 @@ static enum status neighbour_begun(struct history *history, const struct trail *
     const struct moment *floor = &emitter->write->at;
     TRY(history_last_write(history, range_part(trail->range, sides[i], 1), before, floor,
                            &finding));
-    *begun = finding.write && moment_order(&finding.write->at, floor) == LATER &&
-             !write_overlaps(finding.write, hop_offset(emitter), trail->size);
+    const struct write *write = finding.write;
+    if (!write || write_overlaps(write, hop_offset(emitter), trail->size)) continue;
+    enum order order = moment_order(&write->at, floor);
+    if (order == UNORDERED) {
+      /* They are in one tick. It is the later unless it was there already. */
+      struct moment start = moment_ending(floor->event - 1);
+      TRY(history_last_write(history, range_part(trail->range, sides[i], 1), floor, &start,
+                             &finding));
+      if (!finding.write || moment_order(&finding.write->at, &write->at) != SAME) order = LATER;
+    }
+    *begun = order == LATER;
   }
   return STATUS_OK;
 }

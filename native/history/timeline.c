@@ -28,6 +28,7 @@ static double wall_seconds(void) {
 enum status timeline_begin(struct timeline *timeline, int32_t thread) {
   struct target *target = timeline->target;
   timeline->watch_limit = MAX_WATCHES;
+  timeline->echoed = false;
   return moved(timeline, target->operations->acquire(target, thread, &timeline->here));
 }
 
@@ -38,7 +39,9 @@ enum status timeline_lend(struct timeline *timeline) {
 enum status timeline_resume(struct timeline *timeline, enum direction direction) {
   struct target *target = timeline->target;
   double start = wall_seconds();
+  uint64_t from = timeline->here.event;
   enum status status = target->operations->resume(target, direction, &timeline->here);
+  timeline->echoed |= timeline_last_output(timeline, from, timeline->here.event) != 0;
   timeline->run_seconds += wall_seconds() - start;
   return moved(timeline, status);
 }
@@ -305,6 +308,7 @@ enum status timeline_go(struct timeline *timeline, const struct moment *moment) 
 
 enum status timeline_jump(struct timeline *timeline, uint64_t event) {
   struct target *target = timeline->target;
+  timeline->echoed |= timeline_last_output(timeline, 0, event + 1) != 0;
   return moved(timeline, target->operations->seek(target, event, &timeline->here));
 }
 

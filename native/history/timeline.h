@@ -25,6 +25,7 @@ struct timeline {
   struct trace_index *index; /* NULL if the trace cannot be read. */
   struct stop here;
   bool been_home;
+  bool echoed; /* The recorder may have repeated some of the program's output. */
   bool astray; /* A move was cut short, and `here` is stale. */
   struct anchor anchors[TIMELINE_ANCHORS];
   struct {

@@ -216,6 +216,11 @@ static PyObject *search_forget(PyObject *self, PyObject *unused) {
   Py_RETURN_NONE;
 }
 
+static PyObject *search_echoed(PyObject *self, PyObject *unused) {
+  (void)unused;
+  return PyBool_FromLong(timeline_of(self)->echoed);
+}
+
 static PyObject *search_remembered(PyObject *self, PyObject *unused) {
   (void)unused;
   const struct history *history = &((struct search *)self)->history;
@@ -234,6 +239,7 @@ int bind_search(PyObject *module) {
       {"blame", search_blame, METH_VARARGS, NULL},
       {"extent", search_extent, METH_VARARGS, NULL},
       {"drop_checkpoints", search_drop_checkpoints, METH_O, NULL},
+      {"echoed", search_echoed, METH_NOARGS, NULL},
       {"forget", search_forget, METH_NOARGS, NULL},
       {"remembered", search_remembered, METH_NOARGS, NULL},
       {0},

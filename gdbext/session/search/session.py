@@ -67,6 +67,8 @@ class Session:
             finally:
                 while not self._hand_back(start):
                     pass
+                if self.search.echoed():
+                    gdb.write("\n")  # The program may have stopped in the middle of a line.
 
     def _hand_back(self, start: Place) -> bool:
         """False if a further Ctrl-C cut it short."""
