@@ -8,6 +8,8 @@ enum {
   BYTES_COMPARED_PER_STOP = 1024, /* Long plots are checked less often. */
   NEARBY = 16,                    /* Stores this close are parts of one run. */
   FRONTIER_WORDS = 2,
+  GAP_SAMPLES = 4,
+  GAP_ROUNDS = 12,
 };
 #define QUICK_AUDIT_SECONDS 5
 
@@ -353,6 +355,56 @@ static enum status choose_words(struct survey *survey, const struct pass *pass, 
   return STATUS_OK;
 }
 
+/* Finds the cells that hold something, and lie in a short gap between noted stores. In memory that
+ * is being filled again, an unknown site may have stored there what was there already. */
+static enum status find_gaps(struct run *run, difference_list *found) {
+  found->count = 0;
+  for (struct plot *plot = run->pass->plots; plot < run->pass->plots + run->pass->plot_count;
+       plot++) {
+    uint8_t *stored = memset(run->scratch, 0, plot->range.cells.size);
+    for (size_t i = 0; i < plot->span.writes.count; i++) {
+      const struct write *write = plot->span.writes.items[i];
+      struct bounds part = plot_overlap(plot, write->offset, write->size);
+      memset(stored + part.start, true, part.end - part.start);
+    }
+    for (uint64_t at = 0, start = 0; at < plot->range.cells.size; at++) {
+      if (!stored[at]) continue;
+      for (uint64_t cell = start; start && at - start <= NEARBY && cell < at; cell++)
+        if (plot->shadow[cell] && !plot_doubts(plot, cell) &&
+            !vector_push(found, (struct difference){plot, cell}))
+          return STATUS_NO_MEMORY;
+      start = at + 1;
+    }
+  }
+  return STATUS_OK;
+}
+
+/* Watches a few gaps at a time for as long as that finds new sites, and doubts those that remain.
+ */
+static enum status audit_gaps(struct run *run, const struct write *seed, difference_list *gaps,
+                              word_list *words) {
+  struct survey *survey = run->survey;
+  TRY(find_gaps(run, gaps));
+  for (unsigned round = 0; gaps->count && round < GAP_ROUNDS; round++) {
+    words->count = 0;
+    for (size_t i = 0; i < GAP_SAMPLES; i++) {
+      const struct difference *gap = &gaps->items[gaps->count * i / GAP_SAMPLES];
+      TRY(words_add(words, survey->history, gap->plot, gap->at));
+    }
+    struct inspection inspection = {survey, *run->pass, .news = survey->sites.news};
+    for (size_t done = 0; done < words->count; done += inspection.watched) {
+      TRY(inspect(&inspection, words->items + done, words->count - done));
+      if (!inspection.watched) break;
+    }
+    if (!inspection.again) break;
+    TRY(note_all(run, seed));
+    TRY(find_gaps(run, gaps));
+  }
+  for (const struct difference *gap = gaps->items; gap && gap < gaps->items + gaps->count; gap++)
+    TRY(plot_doubt(gap->plot, (struct bounds){gap->at, gap->at + 1}));
+  return STATUS_OK;
+}
+
 static enum status note_and_audit(struct run *run, const struct write *seed, word_list *words) {
   struct survey *survey = run->survey;
   struct pass *pass = run->pass;
@@ -378,7 +430,10 @@ static enum status note_and_audit(struct run *run, const struct write *seed, wor
     }
   }
   for (size_t i = 0; i < pass->plot_count; i++) pass->plots[i].span.unaudited = !words->count;
-  return pass_remember(pass);
+  difference_list gaps = {0};
+  enum status status = words->count ? STATUS_OK : audit_gaps(run, seed, &gaps, words);
+  vector_deinit(&gaps);
+  return status == STATUS_OK ? pass_remember(pass) : status;
 }
 
 void survey_deinit(struct survey *survey) {
