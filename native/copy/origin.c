@@ -242,3 +242,25 @@ enum status origin_of(struct history *history, struct write *write, uint64_t off
   *origin = find_origin(history, write, offset, follow);
   return STATUS_OK;
 }
+
+enum status origin_behind(struct history *history, struct write *write, const struct origin *origin,
+                          const struct origin **behind) {
+  *behind = NULL;
+  struct range variable = history_range(history, origin->source, 1, &origin->moment);
+  struct finding finding;
+  TRY(history_last_write(history, variable, &origin->moment, NULL, &finding));
+  if (!finding.write || finding.write->kind != WRITE_STORE || finding.write->size != 1)
+    return STATUS_OK;
+  const struct origin *fed;
+  TRY(origin_of(history, finding.write, finding.write->offset, 0, &fed));
+  if (fed->kind != ORIGIN_LOADED) return STATUS_OK;
+  struct origin *joined = add_origin(write, ORIGIN_LOADED, origin->offset, 1, NULL);
+  if (!joined) return STATUS_NO_MEMORY;
+  joined->source = fed->source;
+  joined->moment = fed->moment;
+  joined->load_start = origin->offset;
+  joined->load_end = origin->offset + 1;
+  memcpy(joined->window, fed->window, 1 + 2 * MARGIN);
+  *behind = joined;
+  return STATUS_OK;
+}

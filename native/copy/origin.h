@@ -46,6 +46,11 @@ unsigned origin_follow(struct history *history, const struct write *write, uint6
 enum status origin_of(struct history *history, struct write *write, uint64_t offset,
                       unsigned follow, const struct origin **origin);
 
+/* For a byte that `origin` says was loaded from a variable: where the store that set the variable
+ * had loaded it from. NULL if it had not. */
+enum status origin_behind(struct history *history, struct write *write, const struct origin *origin,
+                          const struct origin **behind);
+
 /* For a forward pass, which cannot go back: the first while it stands before the store, the second
  * after. What they cannot settle is left to origin_of. */
 enum status origin_ask_patterns(struct history *history, struct write *write);

@@ -204,6 +204,28 @@ static enum status is_blind_patch(const struct trial *trial, bool *patch) {
   return STATUS_OK;
 }
 
+/* A loop can copy by way of a variable that it passes by reference. Amends the hop if it did. */
+static enum status is_run_behind(const struct trial *trial, struct hop *hop, bool *run) {
+  const struct origin *origin = hop->origin;
+  if (!origin->from_stack || origin->size != 1 || origin->altered) return STATUS_OK;
+  const struct write *above, *below = NULL;
+  TRY(last_store(trial, trial->offset + 1, &trial->trail->before, &above));
+  if (!above) TRY(last_store(trial, trial->offset - 1, &trial->trail->before, &below));
+  if (!(above ?: below) || (above ?: below)->stack != hop->write->stack) return STATUS_OK;
+  const struct origin *behind;
+  TRY(origin_behind(trial->history, hop->write, origin, &behind));
+  if (!behind || history_is_constant(trial->history, behind->source)) return STATUS_OK;
+  hop->origin = behind;
+  unsigned agreeing = 0;
+  for (int way = -1; way <= 1; way += 2)
+    for (uint64_t at = trial->offset + way; agrees(trial, at); at += way)
+      agreeing += origin_byte(behind, at) != 0;
+  *run = agreeing >= SURE_DIFFERENT_VALUES;
+  hop->origin = *run ? behind : origin;
+  if (*run) hop->source = behind->source;
+  return STATUS_OK;
+}
+
 static bool is_own_cell(const struct trial *trial) {
   const struct hop *hop = trial->hop;
   struct cell source =
@@ -248,6 +270,7 @@ enum status judge_write(struct history *history, const struct trail *trail, size
       return STATUS_OK;
     }
     if (!history_is_constant(history, source)) TRY(is_run(&trial, &run));
+    if (!run) TRY(is_run_behind(&trial, hop, &run));
     if (run) {
       *verdict = origin->altered ? VERDICT_DISGUISED : VERDICT_COPIED;
       return STATUS_OK;
