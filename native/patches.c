@@ -144,11 +144,12 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
                                   const struct hop *emitter) {
   byte_set written = stored_by(trail, emitter);
   byte_set settled = leaves_junk(trail, emitter) ? meant_by(trail, emitter) : written;
-  /* An emitter that leaves its junk below works backwards, and has stored the operands already. */
+  /* An emitter that leaves its junk below works backwards. It has stored the operands already,
+   * and may have only a ModRM byte to add. */
   uint64_t below = hop_offset(emitter) - emitter->write->offset;
-  if (!runs_past_end(trail, emitter) && !emitter->source &&
-      memcmp(write_before(emitter->write) + MARGIN, write_after(emitter->write), below) != 0)
-    settled = ~0U;
+  bool backward =
+      !runs_past_end(trail, emitter) && !emitter->source &&
+      memcmp(write_before(emitter->write) + MARGIN, write_after(emitter->write), below) != 0;
   const struct stack *previous = emitter->write->stack;
   /* A store over settled bytes is the emitter's too, if a later one still has work to do. */
   size_t finished = trail->hops.count;
@@ -169,7 +170,7 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
         moved ? stored & ~written
               : stored & ~settled || twice || only_sets_bits(hop) ||
                     !write_keeps_operation(history, hop->write, hop_offset(hop), trail->size);
-    if (!finishes) continue;
+    if (!finishes || (backward && hop->write->size > 1)) continue;
     TRY(neighbour_begun(history, trail, emitter, moved ? &trail->before : &hop->write->at, &begun));
     if (begun || is_final_fixup(history, trail, emitter->write, hop->write)) break;
     written |= stored;
