@@ -151,6 +151,7 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
       !runs_past_end(trail, emitter) && !emitter->source &&
       memcmp(write_before(emitter->write) + MARGIN, write_after(emitter->write), below) != 0;
   const struct stack *previous = emitter->write->stack;
+  byte_set terminators = 0;
   /* A store over settled bytes is the emitter's too, if a later one still has work to do. */
   size_t finished = trail->hops.count;
   for (size_t i = trail->hops.count; i--;) {
@@ -166,9 +167,10 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
     byte_set stored = stored_by(trail, hop);
     bool twice = hop->write->stack != previous && stack_same_callers(hop->write->stack, previous) &&
                  !changed_by(trail, hop);
+    bool appends = hop->write->size == 1 && stored & terminators && changed_by(trail, hop);
     bool finishes =
         moved ? stored & ~written
-              : stored & ~settled || twice || only_sets_bits(hop) ||
+              : stored & ~settled || appends || twice || only_sets_bits(hop) ||
                     !write_keeps_operation(history, hop->write, hop_offset(hop), trail->size);
     if (!finishes || (backward && hop->write->size > 1)) continue;
     TRY(neighbour_begun(history, trail, emitter, moved ? &trail->before : &hop->write->at, &begun));
@@ -179,7 +181,8 @@ enum status patches_drop_emission(struct history *history, struct trail *trail, 
         emitter->source && stack_same_callers(hop->write->stack, emitter->write->stack);
     /* A string keeps a zero after its last byte. */
     bool terminates = hop->write->size == 1 && !*write_after(hop->write);
-    if (copies_on || !(terminates || runs_past_end(trail, hop))) settled |= stored;
+    terminators = terminates ? terminators | stored : terminators & ~stored;
+    if (copies_on || !runs_past_end(trail, hop)) settled |= stored;
     previous = hop->write->stack;
     finished = i;
   }
