@@ -48,13 +48,13 @@ def leftovers(terminal):
     return watchpoints, terminal.run("info breakpoints"), terminal.run("show exec-direction")
 
 
-@pytest.mark.parametrize(("case", "presses"), [(LONG_RUN, 1), (MANY_HOPS, 1), (MANY_HOPS, 3)])
-def test_ctrl_c_keeps_the_hops_so_far_and_leaves_nothing_behind(recordings, case, presses):
+@pytest.mark.parametrize("case", [LONG_RUN, MANY_HOPS])
+def test_ctrl_c_keeps_the_hops_so_far_and_leaves_nothing_behind(recordings, case):
     with at_the_stop(recordings, case) as (terminal, stop):
         answer, other = stop.questions[0], stop.listed[0]
         terminal.run("break begin")
         before = leftovers(terminal)
-        silence, printed = interrupt(terminal, answer.command, presses)
+        silence, printed = interrupt(terminal, answer.command)
         assert not silence.strip(), "-json shows no progress"
         result = as_json(printed)
         assert result["outcome"] == "interrupted"
@@ -70,6 +70,17 @@ def test_ctrl_c_keeps_the_hops_so_far_and_leaves_nothing_behind(recordings, case
         assert terminal.run(f"output $pc == {stop.pc}") == "1"
         if case == LONG_RUN:
             check_jitsrc(as_json(terminal.run(other.command)), other)
+
+
+def test_more_presses_leave_nothing_behind_either(recordings):
+    # Each press makes the terminal discard output, so the answer may be in pieces.
+    with at_the_stop(recordings, MANY_HOPS) as (terminal, stop):
+        terminal.run("break begin")
+        before = leftovers(terminal)
+        interrupt(terminal, stop.questions[0].command, presses=3)
+        assert leftovers(terminal) == before
+        terminal.run("jitsrc -back")
+        assert terminal.run(f"output $pc == {stop.pc}") == "1"
 
 
 def test_a_long_search_shows_progress(recordings):
