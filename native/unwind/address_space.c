@@ -3,11 +3,8 @@
 static bool same_path(const char *a, const char *b) { return strcmp(a ? a : "", b ? b : "") == 0; }
 
 static void clear_regions(struct address_space *space) {
-  for (size_t i = 0; i < space->regions.count; i++) {
-    free((char *)space->regions.items[i].map.path);
-    space->regions.items[i].map.path = NULL;
-  }
-  space->regions.count = 0;
+  for (size_t i = 0; i < space->regions.count; i++) free((char *)space->regions.items[i].map.path);
+  vector_deinit(&space->regions);
 }
 
 static size_t regions_ending_by(const struct address_space *space, uint64_t address) {
@@ -52,7 +49,6 @@ static void drop_old_modules(struct address_space *space) {
 void address_space_deinit(struct address_space *space) {
   clear_regions(space);
   drop_old_modules(space);
-  vector_deinit(&space->regions);
   vector_deinit(&space->modules);
 }
 

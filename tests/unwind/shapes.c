@@ -17,7 +17,11 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define SHAPE __attribute__((noinline, noipa)) int
+#ifdef __clang__
+#define SHAPE __attribute__((noinline)) int
+#else
+#define SHAPE __attribute__((noipa)) int
+#endif
 
 #if defined __x86_64__
 #define PINNED "rbx"
@@ -51,7 +55,7 @@
 
 static const char *order;
 static int (*generated)(int (*)(int), int);
-static int next(int depth);
+static SHAPE next(int depth);
 
 SHAPE plain(int depth) { return next(depth) + 1; }
 
@@ -97,6 +101,7 @@ static int handler_depth;
 
 SHAPE handler(void) { return next(handler_depth) + 1; }
 
+/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the fault is the shape. */
 static SHAPE fault(volatile int *pointer) { return *pointer; }
 
 /* The fault is in a leaf, so its return address may be in a register alone. */
@@ -142,7 +147,7 @@ SHAPE stop(void) {
   return serve() + 1;
 }
 
-static __attribute__((noinline, noipa)) int next(int depth) {
+static SHAPE next(int depth) {
   static int (*const SHAPES[])(int) = {
       ['p'] = plain,     ['l'] = large,          ['v'] = variable,     ['r'] = realigned,
       ['k'] = keeps,     ['c'] = clobbers,       ['e'] = ends_in_call, ['s'] = signalled,
