@@ -1,6 +1,7 @@
 """What every command shares: option parsing, errors and output."""
 
 import sys
+from collections.abc import Iterable
 
 import gdb
 
@@ -19,12 +20,6 @@ def split_word(text: str) -> tuple[str, str]:
         return word, rest.strip()
     word, *others = text.split(None, 1) or [""]
     return word, "".join(others)
-
-
-def for_host(text: str) -> str:
-    """gdb rejects a message that its character set cannot hold, as in the C locale."""
-    charset = gdb.host_charset()
-    return text.encode(charset, "backslashreplace").decode(charset)
 
 
 class Command(gdb.Command):
@@ -94,15 +89,20 @@ class Command(gdb.Command):
                 self.run(*self.parse(argument))
         except (UserError, gdb.error, OSError) as error:
             from ..report.escape import printable
+            from ..session.charset import for_host
 
             raise gdb.GdbError(for_host(printable(" ".join(str(error).splitlines())))) from None
         except MemoryError:
             raise gdb.GdbError(f"{self.name} ran out of memory; ask about less.") from None
 
 
+def write_unpaged(pieces: Iterable[str]) -> None:
+    with gdb.with_parameter("pagination", False):
+        for piece in pieces:
+            gdb.write(piece)
+
+
 def write_json(value: object) -> None:
-    """Prints one line of JSON, which gdb's pager and line wrapping leave alone."""
     import json
 
-    with gdb.with_parameter("width", None), gdb.with_parameter("height", None):
-        gdb.write(json.dumps(value) + "\n")
+    write_unpaged([json.dumps(value), "\n"])

@@ -73,7 +73,7 @@ class JitBreak(Command):
         # Before libc is loaded it is too early to tell.
         first = len(requests.existing()) == 1
         if first and run and run.hooks.sees_writes() and not run.names.announces():
-            gdb.write(f"The program has announced no JIT functions so far. {report.SWITCHES}\n")
+            gdb.write(f"{report.NONE_SO_FAR}\n")
 
     def delete(self, numbers: list[str]) -> None:
         from ..session.jitbreak import requests

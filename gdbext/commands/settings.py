@@ -2,8 +2,6 @@
 
 import gdb
 
-from .base import for_host
-
 # name: (type, default, what it is, more help)
 SETTINGS: dict[str, tuple[int, object, str, str]] = {
     "index": (
@@ -55,6 +53,8 @@ class Setting(gdb.Parameter):
         self.value = default
 
     def get_show_string(self, svalue: str) -> str:
+        from ..session.charset import for_host
+
         return for_host(f"{self.subject[0].upper()}{self.subject[1:]} is {svalue or 'not set'}.")
 
 

@@ -10,6 +10,7 @@ SWITCHES = (
     "IONPERF=func for SpiderMonkey, python -X perf, erl +JPperf true, or a LuaJIT built with "
     "-DLUAJIT_USE_GDBJIT; or name a file with `set jitsrc names FILE`."
 )
+NONE_SO_FAR = f"The program has announced no JIT functions so far. {SWITCHES}"
 
 
 def count(number: int, noun: str) -> str:
@@ -18,6 +19,13 @@ def count(number: int, noun: str) -> str:
 
 def function_lines(functions: Iterable[tuple[str, int, int]]) -> str:
     return "".join(f"{start:#x}-{end:#x}  {printable(name)}\n" for name, start, end in functions)
+
+
+def rejected(path: str, first: int, number: int) -> str:
+    """`first` counts a perf map's lines, or a jitdump's records."""
+    form = "a jitdump record" if path.endswith(".dump") else "`HEX-START HEX-SIZE NAME` in UTF-8"
+    more = f", and {number - 1} more" if number > 1 else ""
+    return f"{path}:{first}: passed over an entry that is not {form}{more}."
 
 
 def _title(entry: dict[str, Any]) -> str:

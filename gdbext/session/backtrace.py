@@ -10,8 +10,10 @@ import gdb
 
 from .. import UserError
 from .._native import Search
+from ..report.escape import readable
 from ..snapshot.registers import stack_pointer
 from . import functions, unwinder
+from .charset import for_files, typed_path
 from .feeds import target
 
 ALL_FRAMES = 1 << 20
@@ -68,7 +70,8 @@ def backtrace(
     if save:
         from ..snapshot import writer
 
-        directory = result["saved"] = os.path.expanduser(save)
+        directory = typed_path(save)
+        result["saved"] = readable(directory)
         names = {
             int(frame["pc"], 16): frame["function"]
             for frame in described
@@ -80,18 +83,14 @@ def backtrace(
 
 
 def _is_file(module: str | None) -> bool:
-    return module is not None and os.path.isfile(module)
+    return module is not None and os.path.isfile(for_files(module))
 
 
 def _source(address: int) -> tuple[str | None, str | None, int | None]:
     """The function, file and line by gdb's debug information. Inlined code is its call's line."""
     position = gdb.find_pc_line(address)
     symtab, line, name = position.symtab, position.line, None
-    try:
-        block = gdb.block_for_pc(address)
-    except RuntimeError:  # gdb 13 raises where it has no symbols.
-        block = None
-    inlined = None
+    block, inlined = gdb.block_for_pc(address), None
     while block:
         if block.function:
             if inlined:
@@ -113,4 +112,5 @@ def _place(address: int, warnings: list[str]) -> dict[str, Any]:
     if not name and not symbol:  # A symbol with no size, or in a separate debug file.
         labelled = re.search(r" <(.*?)(\+\d+)?>$", gdb.format_address(address))
         name = labelled[1] if labelled else None
+    module = module and readable(module)
     return {"function": name or symbol, "file": file, "line": line, "module": module}

@@ -6,9 +6,9 @@ import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from .. import UserError
-from ..commands.base import for_host
 from ..report.escape import printable
 from . import functions, jit_frames
+from .charset import for_host
 
 # A short `bt` must not unwind the whole of a runaway recursion.
 FRAMES_LOOKED_AT = 200
@@ -41,7 +41,7 @@ def any_on_stack() -> bool:
             if not frame or name_of(frame) or jit_frames.is_guess(frame):
                 return bool(frame)
             frame = frame.older()
-        return bool(functions.named("*"))
+        return functions.any_announced()
     except gdb.error:
         return False
     except (UserError, OSError) as error:

@@ -27,4 +27,4 @@ def following() -> Iterator[None]:
                 if other := frame.newer() or frame.older():
                     other.select()
                     # Not to_string: after gdb 13, that would swallow MI's notification.
-                    gdb.execute(f"frame {frame.level()}")
+                    gdb.execute(f"frame {frame.level():#x}")

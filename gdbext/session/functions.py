@@ -1,6 +1,7 @@
 """The names of JIT functions, as they hold at the present moment."""
 
-import bisect
+import heapq
+import os
 import re
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from .._native import FunctionTable
 from ..report import functions as report
 from ..report.escape import printable
 from . import mappings, unwinder
+from .charset import path_setting
 from .feeds import Source, symbols, symfiles, target
 from .feeds.files import Files, regular_file
 
@@ -95,7 +97,7 @@ def names() -> Names | None:
     inferior = gdb.selected_inferior()
     if not inferior.pid or not inferior.connection or not gdb.selected_thread():
         return None
-    named = str(gdb.parameter("jitsrc names") or "")
+    named = path_setting("names")
     key = (inferior.connection_num, inferior.pid, named)
     if not _state.names or _state.names.key != key:
         _drop()
@@ -111,6 +113,10 @@ def _table() -> FunctionTable:
     return current.table
 
 
+def any_announced() -> bool:
+    return _table().any_announced()
+
+
 def at(address: int) -> Function | None:
     found = _table().at(address)
     # No feed tells of memory that is unmapped.
@@ -121,7 +127,7 @@ def is_generated(address: int) -> bool:
     """Whether it lay outside the modules, when the mappings were last read."""
     if gdb.solib_name(address):
         return False
-    mapping = mapping_at(unwinder.space().mappings, address)
+    mapping = mappings.at(unwinder.space().mappings, address)
     if not mapping or not mapping.path:
         return True
     return mapping.permissions[3] == "s" or mapping.path.startswith(NOT_MODULES)
@@ -141,7 +147,7 @@ def name_at(address: int, gdbs: str | None = None) -> str | None:
 def reconcile(gdbs: str | None, ours: str | None) -> str | None:
     """The name to show for generated code."""
     if not ours:  # A reader plug-in gives gdb names from symfiles that are not ELF.
-        return None if _table().any_announced() else gdbs
+        return None if any_announced() else gdbs
     # gdb takes its name from the debug information, where it may be shorter.
     same = gdbs and re.search(rf"(?<![^\W_]){re.escape(gdbs)}(?![^\W_])", ours)
     return gdbs if same else ours
@@ -171,12 +177,7 @@ def named(pattern: str) -> list[Function]:
     """
     found = _search(pattern)
     maps = mappings.current() if found else []
-    return [f for f in found if (m := mapping_at(maps, f.start)) and m.executable] or found
-
-
-def mapping_at(maps: list[mappings.Mapping], address: int) -> mappings.Mapping | None:
-    index = bisect.bisect_right(maps, address, key=lambda mapping: mapping.start) - 1
-    return maps[index] if index >= 0 and address < maps[index].end else None
+    return [f for f in found if (m := mappings.at(maps, f.start)) and m.executable] or found
 
 
 def completions(text: str, word: str | None) -> list[str]:
@@ -184,9 +185,11 @@ def completions(text: str, word: str | None) -> list[str]:
     if word is None or not text.endswith(word):
         return []
     found = [name for name, _, _ in _table().search(text) if name.isprintable()]
-    starting = [name for name in found if name.startswith(text)] or found
-    skipped = len(text) - len(word)
-    return sorted({name[name.index(text) + skipped :] for name in starting})[:MAX_COMPLETIONS]
+    starting = [name for name in found if name.startswith(text)]
+    tails = starting or [name[name.index(text) :] for name in found]
+    # gdb types out what those that it keeps have in common, so it must keep the last one too.
+    chosen = [max(tails), *heapq.nsmallest(MAX_COMPLETIONS, tails)] if tails else []
+    return [tail[len(text) - len(word) :] for tail in chosen]
 
 
 def describe(pattern: str) -> str:
@@ -195,21 +198,21 @@ def describe(pattern: str) -> str:
     if not current:
         return "There is no process, so there are no JIT functions.\n"
     found = _search(pattern)
-    text = report.function_lines(found)
+    notes = []
     if not current.announces():
-        text = f"The program has announced no JIT functions so far. {report.SWITCHES}\n"
+        notes.append(report.NONE_SO_FAR)
     elif not found:
-        text = f"No JIT function{f' matches {printable(pattern)}' if pattern else 's'} now.\n"
-    if current.named and not regular_file(current.named) and not current.source.feeds():
-        text += printable(f"{current.named} is not a file; change it with `set jitsrc names`.")
-        text += "\n"
-    for feed in current.source.feeds():
+        notes.append(f"No JIT function{f' matches {pattern}' if pattern else 's'} now.")
+    # A replay has the files that its program wrote, though they be gone from the disk.
+    feeds, named = current.source.feeds(), current.named
+    read = any(os.path.basename(feed.path) == os.path.basename(named) for feed in feeds)
+    if named and not (read or regular_file(named)):
+        notes.append(f"{named} is not a file; change it with `set jitsrc names`.")
+    for feed in feeds:
         _, count, first = current.table.status(feed.number)
         if count:
-            more = f", and {count - 1} more" if count > 1 else ""
-            text += printable(f"{feed.path}:{first}: passed over an entry that is not valid{more}.")
-            text += "\n"
-    return text
+            notes.append(report.rejected(feed.path, first, count))
+    return report.function_lines(found) + "".join(f"{printable(note)}\n" for note in notes)
 
 
 def invalidate() -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import gdb
 
 from .. import UserError
-from . import unwinder
+from . import mappings, unwinder
 from .feeds import target
 
 # The architectures whose code can be analysed, with gdb's own names for the pc and sp.
@@ -110,31 +110,20 @@ def _is_signal_return(space: unwinder.Space, frame: Seen) -> bool:
     return len(frames) == 2 and frames[1][2]
 
 
-def _is_module(space: unwinder.Space, path: str | None) -> bool:
-    """Whether a mapping is of a compiled file, as opposed to a JIT's memory, named or not."""
-    if not path or path.startswith("["):
-        return path in ("[vdso]", "[vsyscall]", "[sigpage]")
-    header = next((m for m in space.mappings if m.path == path and not m.offset), None)
-    return header is not None and target.read(header.start, 4) == b"\x7fELF"
-
-
 def _caller(
     space: unwinder.Space, registers: dict[str, int], interrupted: bool
 ) -> tuple[dict[str, int], str] | None:
     """The caller's registers and how they were found, or None to leave the frame to gdb."""
     address = registers["pc"] - (not interrupted)
-    mapping = next((m for m in space.mappings if m.start <= address < m.end), None)
+    mapping = mappings.at(space.mappings, address)
     if not mapping or not mapping.executable or _gdb_has_rules(space, address):
         return None
     # V8's builtins lie in the executable with no CFI. Other code like that is gdb's to handle, as
     # is code whose CFI is in a separate debug file.
-    compiled = _is_module(space, mapping.path)
+    compiled = space.is_module(mapping.path)
     if compiled:
         source = gdb.find_pc_line(address).symtab
-        anonymous_first = sorted(space.mappings, key=lambda m: m.path is not None)
-        if (source and source.objfile.owner) or not any(
-            m.executable and not _is_module(space, m.path) for m in anonymous_first
-        ):
+        if (source and source.objfile.owner) or not space.has_generated_code():
             return None
     frames, _ = space.native.walk(
         target.read, registers, interrupted=interrupted, limit=2, scan=not compiled

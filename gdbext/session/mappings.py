@@ -5,6 +5,8 @@ and running a command looks for the selected one. A command also runs those of a
 has just been hit, so commands are a last resort and their results are kept.
 """
 
+import bisect
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from typing import NamedTuple
 
 import gdb
 
+from .charset import for_files
 from .feeds import target
 
 
@@ -61,15 +64,20 @@ def current() -> list[Mapping]:
     return _from_commands[1]
 
 
+def at(known: list[Mapping], address: int) -> Mapping | None:
+    index = bisect.bisect_right(known, address, key=lambda mapping: mapping.start) - 1
+    return known[index] if index >= 0 and address < known[index].end else None
+
+
 def with_code_at(known: list[Mapping], address: int) -> list[Mapping]:
     """Mappings that are out of date, amended for the fact that code is running at `address`."""
+    around = at(known, address)
+    if around and around.executable:
+        return known
     below = [m for m in known if m.start <= address]
     above = known[len(below) :]
-    if below and address < below[-1].end:
-        around = below.pop()
-        if around.executable:
-            return known
-        return [*below, around._replace(permissions="rwxp", assumed=True), *above]
+    if around:
+        return [*below[:-1], around._replace(permissions="rwxp", assumed=True), *above]
     start, end = below[-1].end if below else 0x1000, above[0].start if above else 1 << 63
     return [*below, Mapping(start, end, 0, "rwxp", None, True), *above]
 
@@ -78,12 +86,17 @@ def _from_proc() -> list[Mapping]:
     # Once a process's first thread has ended, its maps are listed only under the others.
     thread = gdb.selected_thread()
     for task in (gdb.selected_inferior().pid, thread.ptid[1] if thread else 0):
-        if text := os.fsdecode(_read_target_file(f"/proc/{task}/maps")):
-            return [
-                Mapping(int(start, 16), int(end, 16), int(offset, 16), mode, path or None)
-                for start, end, mode, offset, path in _PROC_LINE.findall(text)
-            ]
+        if contents := _read_target_file(f"/proc/{task}/maps"):
+            return _parsed(contents)
     return []
+
+
+@functools.lru_cache(maxsize=1)  # They are read at each stop, and seldom differ.
+def _parsed(contents: bytes) -> list[Mapping]:
+    return [
+        Mapping(int(start, 16), int(end, 16), int(offset, 16), mode, path or None)
+        for start, end, mode, offset, path in _PROC_LINE.findall(os.fsdecode(contents))
+    ]
 
 
 def _read_target_file(path: str) -> bytes:
@@ -110,7 +123,7 @@ def _read_target_file(path: str) -> bytes:
 
 def _output(command: str) -> str:
     try:
-        return gdb.execute(command, to_string=True)
+        return for_files(gdb.execute(command, to_string=True))
     except gdb.error:
         return ""
 
@@ -180,7 +193,7 @@ def note_module(path: str) -> bool:
     inferior = gdb.selected_inferior()
     if not _from_commands or _from_commands[0] != (inferior.connection_num, inferior.pid):
         return inferior.connection is not None and inferior.connection.type == "core"
-    known = _from_commands[1]
+    known, path = _from_commands[1], for_files(path)
     if (
         not (known and known[-1].assumed)
         or not os.path.isfile(path)

@@ -1,17 +1,16 @@
 """The pattern table of this gdb session."""
 
-import gdb
-
 from .. import UserError, _native
 from ..patterns.table import Table, sources, user_file
 from ..report.escape import printable
+from .charset import path_setting
 
 _table: Table | None = None
 
 
 def table() -> Table:
     global _table
-    files = sources(str(gdb.parameter("jitsrc patterns") or ""))
+    files = sources(path_setting("patterns"))
     if _table is None or _table.files != files:
         _table = Table(files)
     return _table

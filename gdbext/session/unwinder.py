@@ -33,6 +33,8 @@ class Space:
         self.native = Unwinder(arch)
         self.register_names = self.native.register_names()
         self.mappings: list[mappings.Mapping] = []
+        self._headers: dict[str | None, int] = {}  # Where each file's start is mapped.
+        self._code_paths: set[str | None] = set()
         self.modules_stale = True  # Not even a module that is known can be relied on.
         self.resumed = True  # By the user, or by jitsrc.
         self.moved = True  # In any way: gdb also runs the target between stops of its own.
@@ -50,9 +52,21 @@ class Space:
             self._use(mappings.with_code_at(self.mappings, address))
 
     def _use(self, found: list[mappings.Mapping]) -> None:
-        if found != self.mappings or self.modules_stale:
+        if self.modules_stale or (found is not self.mappings and found != self.mappings):
             self.native.sync(native_maps(found))
+            # Backwards, so that the lowest of a file's stays.
+            self._headers = {m.path: m.start for m in reversed(found) if not m.offset}
+            self._code_paths = {m.path for m in found if m.executable}
         self.mappings = found
+
+    def is_module(self, path: str | None) -> bool:
+        """Whether a mapping is of a compiled file, as opposed to a JIT's memory, named or not."""
+        if not path or path.startswith("["):
+            return path in ("[vdso]", "[vsyscall]", "[sigpage]")
+        return path in self._headers and target.read(self._headers[path], 4) == b"\x7fELF"
+
+    def has_generated_code(self) -> bool:
+        return None in self._code_paths or not all(map(self.is_module, self._code_paths))
 
 
 def native_maps(found: list[mappings.Mapping]) -> list[tuple[int, int, int, bool, str | None]]:

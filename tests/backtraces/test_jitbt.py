@@ -7,9 +7,10 @@ import sys
 
 import pytest
 from backtraces.hosts import build_host, emulated, stopped
+from jits.terminal import Terminal
 from rig import ROOT, engines
 from rig.debugger import GdbError, live
-from rig.record import compile_program
+from rig.record import compile_program, record
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +74,16 @@ def test_frames_text_trace_and_stats(tmp_path, host):
         assert gdb.json("jitbt -json 2")["frames"] == result["frames"][:2]
         stats = gdb.run("info jitsrc stats")
         assert re.search(r"analysis +[1-9]", stats) and re.search(r"scan +0", stats)
+
+
+def test_json_is_not_paged_or_wrapped(tmp_path, host):
+    record(tmp_path / "trace", host, "callee_pops")
+    with Terminal(tmp_path / "trace") as terminal:
+        for command in ("break enter", "continue", "set height 4", "set width 40"):
+            terminal.run(command)
+        terminal.type("jitbt -json\n")
+        printed = terminal.read_prompt(20).splitlines()[-1]
+        assert functions(json.loads(printed))[:2] == ["enter", "main"]
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_paths_in_the_c_locale(checkout, charset, shown):
     command = [gdb_path(), "-nx", "-batch", *(word for each in commands for word in ("-ex", each))]
     done = subprocess.run(command, env={"LC_ALL": "C"}, capture_output=True, text=True, timeout=60)
     assert f"jitdump is {shown}." in done.stdout
-    assert "ckout'`." in done.stderr and "Python" not in done.stderr
+    assert f"ch{shown}ckout'`." in done.stderr and "Python" not in done.stderr
 
 
 def test_gdb_ends_silently():

@@ -1,6 +1,8 @@
 """Where the names of JIT functions come from, and where they show."""
 
 import os
+import re
+import shutil
 import subprocess
 
 import pytest
@@ -51,6 +53,44 @@ def test_a_stack_with_a_name_that_the_locale_cannot_spell(tmp_path):
         assert "[a b]*" in gdb.run("bt")
 
 
+def test_files_with_paths_that_the_locale_cannot_spell(tmp_path):
+    folder = tmp_path / "mön dossier"
+    folder.mkdir()
+    program = shutil.copy(named.program(), folder)
+    with session("live", folder, "none rwx many:1 inside:0 pause", program, {"LC_ALL": "C"}) as gdb:
+        gdb.run("tbreak paused")
+        gdb.run("continue")
+        (folder / "names").write_text(f"{entry(gdb, 0, 'first')}\njunk\n")
+        (folder / "patterns").write_text('("a", 0, "b", "c", "d")')
+        gdb.run(f'set jitsrc names "{folder}/names"')
+        gdb.run(f"set jitsrc patterns {folder}/patterns")
+        assert f"  first\n{folder}/names:2: " in gdb.run("info jitsrc functions")
+        assert f"  {folder}/patterns:1  ('a'" in gdb.run("info jitsrc patterns")
+        result = gdb.json(f"jitbt -json -save '{folder}/snapshot'")
+        assert (result["saved"], result["frames"][0]["module"]) == (f"{folder}/snapshot", program)
+        assert "(first)" in (folder / "snapshot/output.txt").read_text()
+        gdb.run(f"gcore {tmp_path}/core")
+        gdb.run(f"core {tmp_path}/core")
+        assert gdb.json("jitbt -json")["frames"] == result["frames"]
+
+
+def test_completion_keeps_the_choice_open_among_more_names_than_gdb_shows(tmp_path):
+    with session("live", tmp_path, "write rwx many:3000 pause") as gdb:
+        gdb.run("tbreak paused")
+        gdb.run("continue")
+        gdb.run("set max-completions 20")
+        offered = re.findall(r"^jitbreak (f\S+)$", gdb.run("complete jitbreak f1"), re.M)
+        assert len(offered) == 20 and {"f1()", "f1999()"} <= set(offered)
+
+
+def test_the_jit_interface_is_found_from_a_rust_frame(tmp_path):
+    with session("live", tmp_path, "gdb rwx many:1 pause", named.program("gcc", "-g0")) as gdb:
+        gdb.run("tbreak paused")
+        gdb.run("continue")
+        gdb.run("set language rust")
+        assert listed(gdb) == ["f0()"]
+
+
 def test_a_name_cannot_drive_the_terminal(tmp_path):
     with session("live", tmp_path, "write rwx emit:0:a\x1b[2Jb call:0") as gdb:
         gdb.run("jitbreak a")
@@ -67,7 +107,9 @@ def test_a_half_written_line_counts_once_it_is_whole(tmp_path):
         assert listed(gdb) == ["whole"]
         gdb.run("continue")
         assert listed(gdb) == ["whole", "next"]
-        assert ".map:3: passed over an entry" in gdb.run("info jitsrc functions")
+        assert ".map:3: passed over an entry that is not `HEX" in gdb.run("info jitsrc functions")
+        gdb.run("set jitsrc names /no/such/file")
+        assert "/no/such/file is not a file" in gdb.run("info jitsrc functions")
 
 
 def test_a_truncated_jitdump_loses_no_complete_entry(tmp_path):
@@ -92,6 +134,12 @@ def test_a_named_file_is_read_as_saved_and_again_when_edited(tmp_path, mode):
         upper = entry(gdb, 0, "").upper().replace(" ", "\t")
         file.write_bytes(f"\ufeff0x{upper}first\r\n\r\n{entry(gdb, 1, 'second')}".encode())
         assert listed(gdb) == ["first", "second"]
+        file.write_bytes(
+            f" 0X{entry(gdb, 0, 'café').replace(' 20 ', '  0x20 ')} \r".encode("latin1")
+        )
+        assert listed(gdb) == ["caf\\xe9"]
+        file.write_text(entry(gdb, 0, "wide"), encoding="utf-16")
+        assert re.match(r".*\n.* names.txt:1: .* in UTF-8", gdb.run("info jitsrc functions"))
         file.write_text(
             f"{entry(gdb, 0, 'a much longer name than before')}\n{entry(gdb, 1, 'b')}\n"
         )

@@ -30,7 +30,10 @@ def jit_interfaces() -> dict[int, int]:
     try:
         gdb.parse_and_eval(f"&{DESCRIPTOR}")
     except gdb.error:
-        return {}
+        # Rust, for one, cannot take the address of a symbol that has no debug information.
+        language = gdb.current_language()  # type: ignore[attr-defined]
+        if language in ("c", "c++", "asm", "minimal"):
+            return {}
     descriptors = _definitions(DESCRIPTOR)
     # A module's data follows its code.
     return {

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .. import mappings
 from ..feeds import target
-from ..functions import Function, mapping_at
+from ..functions import Function
 from . import probe
 from .probe import Probe
 from .traps import Traps
@@ -116,7 +116,7 @@ class Sites:
             todo.append(address)
         maps = mappings.current() if todo else []
         for address in todo:
-            self._review(address, mapping_at(maps, address))
+            self._review(address, mappings.at(maps, address))
 
     def _review(self, address: int, mapping: mappings.Mapping | None) -> None:
         site = self._armed.get(address)
