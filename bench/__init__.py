@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,14 @@ def timed(action: Callable[[], object]) -> float:
     start = perf_counter()
     action()
     return perf_counter() - start
+
+
+def gdb_time(gdb: Any) -> float:
+    """The processor time that one of the rig's debuggers has used so far."""
+    return float(gdb.run("python print(__import__('time').process_time())"))
+
+
+def command_time(gdb: Any, command: str) -> float:
+    start = gdb_time(gdb)
+    gdb.run(command)
+    return gdb_time(gdb) - start

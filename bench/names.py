@@ -12,7 +12,7 @@ from rig import named
 
 from gdbext._native import FunctionTable
 
-from . import Row
+from . import Row, command_time, gdb_time
 
 LINES = 1_000_000
 FUNCTIONS = 10_000
@@ -79,7 +79,7 @@ def run_to_last(scratch: Path, feed: str, count: int, command: str) -> float:
     """gdb's processor time from main to a stop in the last of `count` functions, or to PATIENCE."""
     with named.session("live", scratch, f"{feed} rwx many:{count} call:{count - 1}") as gdb:
         gdb.run("set breakpoint pending on")
-        start = float(gdb.run("python import time; print(time.process_time())"))
+        start = gdb_time(gdb)
         # SIGXCPU ends it, and there is to be no core.
         resource.prlimit(gdb.process.pid, resource.RLIMIT_CORE, (0, 0))
         limit = int(start) + PATIENCE + 1, resource.RLIM_INFINITY
@@ -91,10 +91,17 @@ def run_to_last(scratch: Path, feed: str, count: int, command: str) -> float:
             if gdb.process.wait() != -signal.SIGXCPU or command.startswith("jitbreak"):
                 raise
             return PATIENCE
-        seconds = float(gdb.run("python print(time.process_time())")) - start
+        seconds = gdb_time(gdb) - start
         if command and named.where(gdb) != (count - 1, 1):
             raise RuntimeError(f"{command} did not stop in the last function")
     return seconds
+
+
+def arm_at_once(scratch: Path, command: str) -> float:
+    with named.session("live", scratch, f"write rwx many:{FEW} pause") as gdb:
+        gdb.run("tbreak paused")
+        gdb.run("continue")
+        return command_time(gdb, command)
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -118,3 +125,11 @@ def run(scratch: Path) -> Iterator[Row]:
     ours = run_to_last(scratch, "write", FEW, "jitbreak *")
     tenth = run_to_last(scratch, "write", FEW // 10, "jitbreak *")
     yield Row(f"jitbreak *, {FEW:,} functions armed, perf map", ours, 10 * tenth, "10 x a tenth")
+    bare = (
+        f"(int(gdb.parse_and_eval('(long) slots')) + {named.SLOT_SIZE} * i for i in range({FEW}))"
+    )
+    floor = arm_at_once(
+        scratch, f"python [gdb.Breakpoint(f'*{{a}}', internal=True) for a in {bare}]"
+    )
+    ours = arm_at_once(scratch, "jitbreak *")
+    yield Row(f"jitbreak *, {FEW:,} functions that exist", ours, floor, "bare breakpoints")

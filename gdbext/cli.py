@@ -35,6 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
+    except MemoryError:
+        print("jitsrc: out of memory.", file=sys.stderr)
+        return 1
     except (UserError, OSError) as error:
         print(f"jitsrc: {printable(str(error))}", file=sys.stderr)
         return 1

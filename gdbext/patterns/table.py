@@ -1,13 +1,13 @@
 """Finds the pattern files, and builds the C core's table from them."""
 
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import _native
 from ..report.escape import printable
 from .reader import Pattern, entries
+from .regex import RUNAWAY, for_pcre
 
 BUNDLED = Path(__file__).with_name("patterns.conf")
 MAX_FILE_CHARACTERS = 1 << 22
@@ -47,15 +47,10 @@ def user_file() -> Path | None:
 
 def sources(named: str) -> list[Source]:
     """The files in the order tried. `named` is the setting, and may be empty."""
-    paths = [Path(os.path.abspath(os.path.expanduser(named)))] if named else []
+    paths = [Path(os.path.abspath(named))] if named else []
     if (own := user_file()) and os.path.lexists(own):
         paths.append(own)
     return [read(path) for path in dict.fromkeys([*paths, BUNDLED])]
-
-
-def for_pcre(regex: str) -> str:
-    """Python reads `{,n}` as `{0,n}`; PCRE2 before 10.43 takes it for plain text."""
-    return re.sub(r"(\\.)|\{(?=,\d*\})", lambda match: match[1] or "{0", regex)
 
 
 class Table:
@@ -89,6 +84,6 @@ class Table:
 
     def problems(self) -> list[str]:
         return self._problems + [
-            f"{origin}: a regex backtracks without end, so it is not used; simplify its repeats"
+            f"{origin}: a regex {RUNAWAY}, so it is not used; simplify its repeats"
             for origin in self.native.abandoned()
         ]

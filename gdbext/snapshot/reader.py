@@ -1,5 +1,6 @@
 """Reads a snapshot's folder."""
 
+import codecs
 import mmap
 import os
 import re
@@ -41,17 +42,20 @@ class Snapshot(NamedTuple):
 
 
 def _lines(path: str, form: re.Pattern[str], example: str) -> Iterator[re.Match[str]]:
-    with open(path, "rb") as file:
-        contents = file.read(MAX_TEXT_SIZE + 1)
-    if len(contents) > MAX_TEXT_SIZE:
+    if os.path.getsize(path) > MAX_TEXT_SIZE:
         raise UserError(
-            f"{path} is over {MAX_TEXT_SIZE >> 20} MB; check that it is the right file."
+            f"{path} is over {MAX_TEXT_SIZE >> 20} MiB; check that it is the right file."
         )
-    for number, raw in enumerate(contents.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
-        if line := os.fsdecode(raw.strip()):
-            if not (match := form.fullmatch(line)) or "\0" in line:
-                raise UserError(f"{path}:{number}: cannot read this line; write it as `{example}`.")
-            yield match
+    with open(path, "rb") as file:
+        contents = file.read().removeprefix(codecs.BOM_UTF8)
+    for raw in re.finditer(rb"\S[^\r\n]*", contents):
+        line = os.fsdecode(raw[0].rstrip())
+        if not (match := form.fullmatch(line)) or "\0" in line:
+            before = contents[: raw.start()].replace(b"\r\n", b"\n")
+            number = before.count(b"\n") + before.count(b"\r") + 1
+            remedy = "save the file as UTF-8" if "\0" in line else f"write it as `{example}`"
+            raise UserError(f"{path}:{number}: cannot read this line; {remedy}.")
+        yield match
 
 
 def _links(directory: str, names: set[str]) -> dict[str, str]:
@@ -109,9 +113,12 @@ def _pieces(directory: str) -> Iterator[tuple[int, bytes | memoryview]]:
         with open(entry.path, "rb") as file:
             # Each mapping holds a descriptor, and a snapshot may have thousands of small pieces.
             large = size > 1 << 24
-            contents = memoryview(
-                mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if large else file.read()
-            )
+            try:
+                contents = memoryview(
+                    mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) if large else file.read()
+                )
+            except OSError as error:
+                raise UserError(f"{entry.path} cannot be loaded: {error.strerror}.") from None
         yield int.from_bytes(contents[:ADDRESS_SIZE], "little"), contents[ADDRESS_SIZE:]
 
 

@@ -231,6 +231,7 @@ def test_names_work_as_pasted(tmp_path):
         (["jitbreak f1", "ignore 2 2"], [8]),
         (["jitbreak -once f1"], [2]),
         (["jitbreak -regex ^f[02]"], [1, 3, 4, 6, 7, 9]),
+        ([r"jitbreak -regex (?i)F{,1}1\(|^2"], [2, 5, 8]),
         (["jitbreak f1", "jitbreak f2", "jitbreak -delete 2"], [3, 6, 9]),
         (["jitbreak f1", "jitbreak f2", "delete 3", "jitbreak f1"], [2, 5, 8]),
     ],
@@ -294,6 +295,7 @@ def test_misuse_is_one_line_and_leaves_no_breakpoint():
         for arguments, cause in {
             "": "needs part of a function's name",
             "-regex (": "Bad regex",
+            "-regex a)(b": "Bad regex: unmatched closing parenthesis at offset",
             "-delete 7": "no jitbreak 7",
             "-delete": "needs a value",
             "-json f": "goes with -list",

@@ -136,6 +136,8 @@ def test_an_absent_module_and_no_stack(original, folder):
         ("regs.txt", "eip: 1\nesp: 100000000\n", "esp is too large for x86"),
         ("regs.txt", "pc: 1\nsp: 2\ntp: 3\n", "RISC-V"),
         ("maps.txt", "1000-2000 r-xp\n", "maps.txt:1: cannot read this line"),
+        ("maps.txt", "\r\n\r\n\r1000\r", "maps.txt:4: cannot read this line"),
+        ("regs.txt", "r\0i\0p\0", "regs.txt:1: cannot read this line; save the file as UTF-8"),
         ("maps.txt", "\r\n", "maps.txt is empty"),
         ("extra.data", "1234", "too short to hold its address"),
     ],

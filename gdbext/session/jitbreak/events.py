@@ -11,7 +11,7 @@ from ...report.escape import printable
 from .. import functions
 from ..feeds import symbols, target
 from . import insertion, probe, requests
-from .probe import warn
+from .notices import warn
 from .run import Run
 
 _run: Run | None = None

@@ -5,13 +5,9 @@ from collections.abc import Callable
 import gdb
 
 from ... import UserError
-from ...report.escape import printable
+from .notices import warn
 
 SOFTWARE, HARDWARE, ACCESS = gdb.BP_BREAKPOINT, gdb.BP_HARDWARE_BREAKPOINT, gdb.BP_WATCHPOINT
-
-
-def warn(message: str) -> None:
-    gdb.write(f"warning: jitbreak: {printable(message)}\n", gdb.STDERR)
 
 
 class Probe(gdb.Breakpoint):

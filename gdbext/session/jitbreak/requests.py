@@ -11,18 +11,18 @@ import gdb
 
 from ... import UserError
 from ..._native import FunctionTable
+from ...patterns.regex import RUNAWAY, Regex
 from ..functions import Function
-from .probe import warn
+from .notices import warn
 
 
 class Request:
     def __init__(self, pattern: str, regex: bool, once: bool, condition: str) -> None:
         self.pattern, self.once, self.hits = pattern, once, 0
-        self.matched = False
         self._text = "" if regex or pattern == "*" else pattern
         try:
-            self.regex = re.compile(pattern) if regex else None
-        except (re.error, RecursionError, OverflowError) as error:
+            self.regex = Regex(pattern) if regex else None
+        except ValueError as error:
             raise UserError(f"Bad regex: {error}; leave out -regex for plain text.") from None
         # gdb looks a pending location up again for each JIT symfile, and a probe is the cheapest.
         label = re.sub(r"[^\w.*]+", "_", pattern, flags=re.ASCII)
@@ -33,7 +33,13 @@ class Request:
             self.handle.condition = condition
 
     def matches(self, name: str) -> bool:
-        return bool(self.regex.search(name)) if self.regex else self._text in name
+        if not self.regex:
+            return self._text in name
+        found = self.regex.search(name)
+        if found is None and self.handle.enabled:
+            self.handle.enabled = False
+            raise UserError(f"The regex {self.pattern} {RUNAWAY}; simplify its repeats.")
+        return bool(found)
 
     def search(self, table: FunctionTable, past: bool = False) -> Iterable[Function]:
         return (Function(*f) for f in table.search(self._text, past) if self.matches(f[0]))

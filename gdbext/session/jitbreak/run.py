@@ -1,38 +1,20 @@
 """Keeps one process's breakpoints in step with its functions while it runs."""
 
-import itertools
-
 import gdb
 
 from ...report.functions import SWITCHES
 from .. import functions
 from ..feeds import symfiles, target
 from ..functions import Function, Names
-from . import abi, insertion, probe, requests
+from . import abi, debug_registers, insertion, notices, probe, requests
 from .hooks import Hooks
-from .probe import Probe, warn
+from .probe import Probe
 from .requests import Request
+from .selection import Selection
 from .sites import REPLACED, Sites
 from .traps import Traps
 
 PIECE = 64  # A write of fewer bytes than this is a piece of one record.
-HARDWARE_WATCHPOINTS = (
-    gdb.BP_HARDWARE_WATCHPOINT,
-    gdb.BP_READ_WATCHPOINT,
-    gdb.BP_ACCESS_WATCHPOINT,
-)
-
-
-def debug_registers(machine: abi.Abi) -> int:
-    """How many hardware breakpoints fit. A stub is asked: rr may keep some for itself."""
-    if target.kind() in ("native", "qemu"):
-        return machine.debug_registers if target.kind() == "native" else 0
-    pc = abi.register("pc")
-    places = (f"1,{pc + 4 * i:x},{len(machine.trap)}" for i in range(16))
-    taken = list(itertools.takewhile(lambda place: target.ask(f"Z{place}") == b"OK", places))
-    for place in taken:
-        target.ask(f"z{place}")
-    return len(taken)
 
 
 class Run:
@@ -45,10 +27,8 @@ class Run:
         self.sites = Sites(self.traps, self._on_entry)
         self.hooks = Hooks(self, self.abi)
         self.stopping: dict[Request, Function] = {}  # Why the target is about to stop.
-        self._registers = debug_registers(self.abi)
-        self._requests: list[Request] = []
-        self._basis: object = None  # What `sites.wanted` was last worked out from.
-        self._freed: set[Function] = set()  # In a replay, where the table cannot be told.
+        self._selection = Selection(names, self.sites, self.traps)
+        self._registers = debug_registers.total(self.abi)
         self._in_step = False  # The hooks have seen all that has happened since the last look.
         self._stepped_over: int | None = None
         self._jumps = -1
@@ -63,57 +43,6 @@ class Run:
         self._allow()
         self.traps.close()
         probe.sweep()
-
-    # Working out what is wanted.
-
-    def _matching(self, address: int) -> list[tuple[Request, Function]]:
-        found = [Function(*f) for f in self.names.table.starting(address)]
-        return [
-            (request, function)
-            for request in self._requests
-            for function in found
-            if request.matches(function.name) and function not in self._freed
-        ]
-
-    def _start_over(self) -> None:
-        wanted: dict[int, Function] = {}
-        for request in self._requests:
-            for function in request.search(self.names.table, past=self.sites.backward):
-                if function not in self._freed:
-                    wanted.setdefault(function.start, function)
-                    request.matched = True
-        for address, function in list(self.sites.wanted.items()):
-            if wanted.get(address) != function:
-                self.sites.forget(address)
-        self.sites.wanted = wanted
-        self.names.table.skip_news()
-
-    def _take_news(self) -> list[int]:
-        """Follows the table. Gives the addresses that are newly wanted."""
-        backward, table = self.sites.backward, self.names.table
-        basis = (table, tuple(self._requests), backward, functions.jumps())
-        if basis != self._basis:
-            self._basis = basis
-            self._freed.clear()
-            self._start_over()
-            return list(self.sites.wanted)
-        news = {function.start: function for function in map(Function._make, table.news())}
-        self._freed.difference_update(news.values())
-        fresh = []
-        for address in news:
-            matching = self._matching(address)
-            # Going backwards, an address may have held a wanted function before this one.
-            if backward and (address in self.sites.wanted or not matching):
-                continue
-            self.sites.forget(address)
-            if self.traps.any_used() and (now := table.at(address)) and now[1] == address:
-                self.traps.mend_copy(address, now[0])
-            for request, _ in matching:
-                request.matched = True
-            if matching:
-                self.sites.wanted[address] = matching[0][1]
-                fresh.append(address)
-        return fresh
 
     def _settle(self, addresses: list[int], relocate: bool = False) -> bool:
         """Arms what these addresses need. Returns whether to stop, having said why."""
@@ -132,20 +61,10 @@ class Run:
     def _tell_starved(self, addresses: set[int]) -> bool:
         if not addresses:
             return False
-        name = self.sites.wanted[min(addresses)].name
-        which = name + (f" and {len(addresses) - 1} more" if len(addresses) > 1 else "")
         if self.sites.backward:
-            warn(
-                f"cannot go backwards with {len(self.sites.wanted)} functions to stop at: each "
-                f"takes a hardware breakpoint, and {max(self.sites.registers, 0)} are free. Use a "
-                "narrower pattern, or `disable` or `delete` some breakpoints and watchpoints."
-            )
+            notices.cannot_go_back(len(self.sites.wanted), self.sites.registers)
             return True
-        warn(
-            f"will not stop in {which}: the code cannot be written, and no hardware breakpoint is "
-            "left. Use a narrower pattern, or have the engine keep its code writable "
-            "(.NET: DOTNET_EnableWriteXorExecute=0)."
-        )
+        notices.starved(self.sites.wanted[min(addresses)].name, len(addresses) - 1)
         first, self._told_starved = not self._told_starved, True
         return first
 
@@ -153,12 +72,10 @@ class Run:
 
     def prepare(self, backward: bool) -> None:
         """Looks at everything that may have changed while the target stood still."""
-        self._requests = requests.enabled()
+        self._selection.requests = requests.enabled()
         self.sites.backward = backward
-        users = [b for b in gdb.breakpoints() if b.visible and b.enabled]
-        watchpoints = sum(b.type in HARDWARE_WATCHPOINTS for b in users)
-        taken = sum(b.type == gdb.BP_HARDWARE_BREAKPOINT for b in users) + watchpoints
-        self.sites.registers = self._registers - taken
+        breakpoints, watchpoints = debug_registers.users()
+        self.sites.registers = self._registers - breakpoints - watchpoints
         # A watchpoint may take several.
         self.sites.spare_registers = self._registers if watchpoints else 0
         ours = target.kind() in ("native", "rr") and not gdb.current_recording()
@@ -169,7 +86,7 @@ class Run:
         else:
             self.names.update(search=False)
         self._jumps = functions.jumps()
-        self._take_news()
+        self._selection.take_news()
         if backward:
             self.sites.starved.clear()
         self._settle(list(self.sites.wanted), relocate=True)
@@ -212,9 +129,10 @@ class Run:
             self.names.stale = True
             self.names.refresh()
             self._in_step = True
-            if late := self._take_news():
+            if late := self._selection.take_news():
                 name = self.sites.wanted[late[0]].name
-                self._tell_late(name, "so it is armed only now. Earlier calls may have been missed")
+                result = "so it is armed only now. Earlier calls may have been missed"
+                notices.late(name, self.hooks.sees_writes(), result)
                 self._settle(late)
         self._tell_overwritten()
 
@@ -223,31 +141,18 @@ class Run:
         if not self.names.replay:
             table = self.names.table
             self.names.source.update(search=True)
-            unseen = (f for _, start, _ in table.news() for _, f in self._matching(start))
+            unseen = (f for _, start, _ in table.news() for _, f in self._selection.matching(start))
             if late := next((f for f in unseen if f.start not in self.sites.wanted), None):
-                self._tell_late(late.name, "so its calls were missed")
+                notices.late(late.name, self.hooks.sees_writes(), "so its calls were missed")
         if not self.names.announces():
             gdb.write(f"jitbreak: the program announced no JIT functions. {SWITCHES}\n")
 
-    def _tell_late(self, name: str, result: str) -> None:
-        if self.hooks.sees_writes():
-            warn(f"{name} was not announced through libc's write or stdio, {result}.")
-        else:
-            warn(
-                f"{name} was announced unseen, {result}. gdb has no symbol for libc's write; "
-                "check `info sharedlibrary` and `set sysroot`, or do not strip a static program."
-            )
-
     def _tell_overwritten(self) -> None:
         for function in self.sites.overwritten.values():
-            name = function.name
             if self.sites.state(function.start) == REPLACED:
-                warn(f"the engine stored other code over {name}, so it is no longer a stop.")
-                continue
-            warn(
-                f"the engine patched the start of {name}, so calls may have been missed. "
-                f"Hardware breakpoints prevent that for up to {self._registers} functions."
-            )
+                notices.replaced(function.name)
+            else:
+                notices.patched(function.name, self._registers)
         self.sites.overwritten.clear()
 
     def _mend_trap(self) -> None:
@@ -259,7 +164,9 @@ class Run:
             return
         if int(gdb.parse_and_eval("$_siginfo.si_code")) == code and self.traps.mend_copy(address):
             gdb.execute(f"set var $pc = {address:#x}")
-            warn("the engine copied code here, breakpoint and all. Mended; `continue` goes on.")
+            notices.warn(
+                "the engine copied code here, breakpoint and all. Mended; `continue` goes on."
+            )
 
     # The target's side.
 
@@ -300,7 +207,8 @@ class Run:
             return False  # The table has these bytes already.
         found, idle = self.names.table.preview(outlet.number, outlet.size, data)
         if found is None or any(
-            self.traps.is_at(start) or any(request.matches(name) for request in self._requests)
+            self.traps.is_at(start)
+            or any(request.matches(name) for request in self._selection.requests)
             for name, start, _ in found
         ):
             return True
@@ -320,35 +228,28 @@ class Run:
         if not self._arrive():
             return False
         self.names.update(search)
-        return self._leave(self._take_news())
+        return self._leave(self._selection.take_news())
 
     def on_symfile(self, hook: int) -> bool:
         if not self._arrive():
             return False
         symfiles.notice(self.names.table, hook, undo=self.sites.backward)
-        return self._leave(self._take_news())
+        return self._leave(self._selection.take_news())
 
     def before_remap(self, start: int, end: int, executable: bool, freed: bool) -> bool:
         addresses = self.sites.within(start, end)
         if not addresses or not self._arrive():
             return False
         if freed:
-            self._free(addresses)
+            self._selection.free(addresses)
         elif not executable:
             self.sites.lift(addresses)
         return not freed
 
     def after_remap(self, start: int, end: int) -> bool:
         self._arrive()
-        self._free([a for a in self.sites.within(start, end) if not target.read(a, 1)])
+        self._selection.free([a for a in self.sites.within(start, end) if not target.read(a, 1)])
         return self._leave(self.sites.within(start, end))
-
-    def _free(self, addresses: list[int]) -> None:
-        for address in addresses:
-            self._freed.update(map(Function._make, self.names.table.starting(address)))
-            if not self.names.replay:
-                self.names.table.forget(address, address + 1)
-            self.sites.forget(address)
 
     def _on_entry(self, address: int) -> bool:
         hit = self.sites.probe(address)
@@ -356,8 +257,12 @@ class Run:
             self.names.update(search=False)
         self._stepped_over = address
         # Two feeds may give a request the same function.
-        asking = {request: function for request, function in reversed(self._matching(address))}
-        self.stopping = {r: asking[r] for r in self._requests if r in asking and r.stops()}
+        asking = {
+            request: function for request, function in reversed(self._selection.matching(address))
+        }
+        self.stopping = {
+            r: asking[r] for r in self._selection.requests if r in asking and r.stops()
+        }
         commands = "".join(request.handle.commands or "" for request in self.stopping)
         if self.stopping and commands != (hit.commands or ""):
             hit.commands = commands
