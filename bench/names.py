@@ -19,6 +19,10 @@ FUNCTIONS = 10_000
 FEW = 2_000
 PATIENCE = 90  # Seconds.
 PENDING = "break '{}'"
+BARE_BREAKPOINTS = (
+    "python first = int(gdb.parse_and_eval('(long) slots')); "
+    f"[gdb.Breakpoint(f'*{{first + {named.SLOT_SIZE} * i}}', internal=True) for i in range({FEW})]"
+)
 LOOKUPS = 100_000
 STRIDE = 0x100
 
@@ -125,11 +129,5 @@ def run(scratch: Path) -> Iterator[Row]:
     ours = run_to_last(scratch, "write", FEW, "jitbreak *")
     tenth = run_to_last(scratch, "write", FEW // 10, "jitbreak *")
     yield Row(f"jitbreak *, {FEW:,} functions armed, perf map", ours, 10 * tenth, "10 x a tenth")
-    bare = (
-        f"(int(gdb.parse_and_eval('(long) slots')) + {named.SLOT_SIZE} * i for i in range({FEW}))"
-    )
-    floor = arm_at_once(
-        scratch, f"python [gdb.Breakpoint(f'*{{a}}', internal=True) for a in {bare}]"
-    )
-    ours = arm_at_once(scratch, "jitbreak *")
+    ours, floor = arm_at_once(scratch, "jitbreak *"), arm_at_once(scratch, BARE_BREAKPOINTS)
     yield Row(f"jitbreak *, {FEW:,} functions that exist", ours, floor, "bare breakpoints")

@@ -10,6 +10,7 @@ import gdb
 
 from .. import functions
 from ..feeds import target
+from . import abi
 
 SETTING = "breakpoint always-inserted"
 GDBS_OWN = re.compile(r"^-\d+ +\w+ events +keep y +0x(\w+)", re.MULTILINE)
@@ -50,7 +51,7 @@ def lifting_commands() -> list[str]:
 
 
 def put_back_gdbs_own() -> None:
-    size = 4 if gdb.selected_inferior().architecture().name() == "aarch64" else 1
+    size = len(abi.current().trap)
     for address in GDBS_OWN.findall(gdb.execute("maint info breakpoints", to_string=True)):
         target.ask(f"Z0,{address},{size}")
 
