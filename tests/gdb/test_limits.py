@@ -8,8 +8,9 @@ import sys
 
 import pytest
 from rig import ROOT
-from rig.debugger import GdbError
+from rig.debugger import GdbError, live
 from rig.named import session, stops
+from rig.record import compile_program
 
 HEADROOM = 256 << 20
 SECONDS = 20
@@ -85,6 +86,23 @@ def test_a_runaway_jitbreak_regex_is_refused_or_disabled_and_the_others_go_on(tm
             gdb.run(f"jitbreak -regex {RUNAWAY}")
         assert len(gdb.json("jitbreak -list -json")["breakpoints"]) == 2
         assert stops(gdb)[0] == [("b", 1, 2)]
+
+
+def test_a_vast_range_for_jitblame(tmp_path):
+    with session("replay", tmp_path, "none rwx") as gdb:
+        cap(gdb)
+        assert "ask about 4 MiB at most" in said(gdb, f"jitblame $pc,+{HUGE}")
+
+
+def test_a_stack_too_deep_for_the_memory_that_is_left(tmp_path):
+    (tmp_path / "deep.c").write_text("int main(void) { return main() + 1; }")
+    program = compile_program(tmp_path / "deep", tmp_path / "deep.c", flags=("-O0",))
+    with live(program) as gdb:
+        gdb.run("set exec-wrapper prlimit --stack=64000000")
+        assert "SIGSEGV" in gdb.run("run")
+        cap(gdb)
+        assert said(gdb, "jitbt") == "jitbt ran out of memory; ask about less."
+        assert len(gdb.json("jitbt -json 1000")["frames"]) == 1000
 
 
 def unwind_capped(folder):
