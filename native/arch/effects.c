@@ -8,20 +8,14 @@ struct effects_decoder *effects_decoder_create(const struct arch *arch) {
   struct effects_decoder *decoder = calloc(1, sizeof *decoder);
   if (!decoder) return NULL;
   decoder->arch = arch;
-  if (arch->id == ARCH_AARCH64) return decoder;
-  cs_mode mode = arch->id == ARCH_X86_64 ? CS_MODE_64 : CS_MODE_32;
-  if (cs_open(CS_ARCH_X86, mode, &decoder->handle) == CS_ERR_OK &&
-      cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
-    decoder->instruction = cs_malloc(decoder->handle);
-  if (decoder->instruction) return decoder;
+  if (arch->id == ARCH_AARCH64 || capstone_open(&decoder->capstone, arch)) return decoder;
   effects_decoder_destroy(decoder);
   return NULL;
 }
 
 void effects_decoder_destroy(struct effects_decoder *decoder) {
   if (!decoder) return;
-  if (decoder->instruction) cs_free(decoder->instruction, 1);
-  if (decoder->handle) cs_close(&decoder->handle);
+  capstone_close(&decoder->capstone);
   free(decoder);
 }
 

@@ -2,14 +2,12 @@
 #ifndef JITSRC_ARCH_EFFECTS_PRIVATE_H
 #define JITSRC_ARCH_EFFECTS_PRIVATE_H
 
-#include <capstone/capstone.h>
-
+#include "arch/capstone_x86.h"
 #include "arch/effects.h"
 
 struct effects_decoder {
   const struct arch *arch;
-  csh handle; /* x86 only, as is `instruction` */
-  cs_insn *instruction;
+  struct capstone capstone; /* x86 only */
 };
 
 /* The right operand of an effect. */

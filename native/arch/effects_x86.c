@@ -10,26 +10,9 @@ struct translation {
   struct effects *effects;
 };
 
-/* The DWARF number of the register that instructions encode as `number`. */
-static uint8_t encoded_slot(const struct arch *arch, unsigned number) {
-  static const uint8_t wide[] = {0, 2, 1, 3, 7, 6, 4, 5};
-  return arch->word_size == 8 && number < 8 ? wide[number] : number;
-}
-
 /* The general register that `reg` is part of, or SLOT_NONE. */
 static uint8_t slot_of(const struct translation *t, unsigned reg) {
-#define OLD(n, x) [X86_REG_R##x] = (n), [X86_REG_E##x] = (n), [X86_REG_##x] = (n)
-#define BYTES(n, x) OLD(n, x##X), [X86_REG_##x##L] = (n), [X86_REG_##x##H] = (n)
-#define INDEX(n, x) OLD(n, x), [X86_REG_##x##L] = (n)
-#define NEW(n)                                                                                     \
-  [X86_REG_R##n] = (n) + 1, [X86_REG_R##n##D] = (n) + 1, [X86_REG_R##n##W] = (n) + 1,              \
-  [X86_REG_R##n##B] = (n) + 1
-  static const uint8_t number_plus_one[X86_REG_ENDING] = {
-      BYTES(1, A),  BYTES(2, C),  BYTES(3, D), BYTES(4, B), INDEX(5, SP), INDEX(6, BP),
-      INDEX(7, SI), INDEX(8, DI), NEW(8),      NEW(9),      NEW(10),      NEW(11),
-      NEW(12),      NEW(13),      NEW(14),     NEW(15)};
-  if (reg >= X86_REG_ENDING || !number_plus_one[reg]) return SLOT_NONE;
-  return encoded_slot(t->arch, number_plus_one[reg] - 1);
+  return x86_piece_of(t->arch, reg).number;
 }
 
 /* A memory operand, as base + right. */
@@ -55,10 +38,6 @@ static struct place place_of(struct translation *t, const cs_x86_op *operand) {
   return place;
 }
 
-static bool is_high_byte(unsigned reg) {
-  return reg == X86_REG_AH || reg == X86_REG_BH || reg == X86_REG_CH || reg == X86_REG_DH;
-}
-
 /* The slot that holds an operand's value: its own register, or else `scratch`. */
 static uint8_t fetch(struct translation *t, const cs_x86_op *operand, uint8_t scratch) {
   uint8_t slot = operand->type == X86_OP_REG ? slot_of(t, operand->reg) : SLOT_NONE;
@@ -69,7 +48,7 @@ static uint8_t fetch(struct translation *t, const cs_x86_op *operand, uint8_t sc
     effects_add(t->effects, OP_LOAD, operand->size, scratch, place.base, place.right);
   } else if (slot == SLOT_NONE) {
     effects_forget(t->effects, scratch);
-  } else if (is_high_byte(operand->reg)) {
+  } else if (x86_piece_of(t->arch, operand->reg).byte) {
     effects_add(t->effects, OP_SHIFT_RIGHT, 2, scratch, slot, right_constant(8));
   } else {
     return slot;
@@ -336,44 +315,23 @@ static void translate_unmodelled(struct translation *t) {
   }
 }
 
-/* capstone 4 lacks many VEX and EVEX instructions. Their lengths are regular, and none of them
- * branches or is used on the stack or frame pointer. */
 static bool skip_vector_instruction(const struct arch *arch, const uint8_t *bytes, size_t size,
                                     struct effects *effects) {
-  size_t at = bytes[0] == 0xc5 ? 2 : bytes[0] == 0xc4 ? 3 : bytes[0] == 0x62 ? 4 : 0;
-  if (!at || size < at + 2 || (arch->word_size == 4 && bytes[1] < 0xc0)) return false;
-  unsigned map = at == 2 ? 1 : bytes[1] & (at == 3 ? 31 : 15);
-  if (map < 1 || map > 6 || map == 4 || (at == 4 && !(bytes[2] & 4))) return false;
-  unsigned opcode = bytes[at++], modrm = bytes[at++], mode = modrm >> 6, base = modrm & 7;
-  if (mode != 3 && base == 4) {
-    if (at == size) return false;
-    base = bytes[at++] & 7;
-  }
-  at += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
-  at += map == 3 || (map == 1 && ((opcode & 0xfc) == 0x70 || (opcode >= 0xc2 && opcode <= 0xc6)));
-  if (at > size) return false;
-  effects->length = at;
+  struct x86_vector_form form;
+  if (!x86_vector_form(arch, bytes, size, &form)) return false;
+  effects->length = form.size;
+  effects->forgotten = form.general;
   effects_forget_flags(effects);
-  /* kmov, and the conversions and extractions, which may write a general register */
-  bool to_reg = map == 1 &&
-                (opcode == 0x93 || (opcode | 1) == 0x2d || (opcode | 1) == 0x79 || opcode == 0xc5);
-  bool to_rm = mode == 3 && (map == 3 ? (opcode & 0xfc) == 0x14 : map != 2 && opcode == 0x7e);
-  unsigned extension = arch->word_size == 8 ? ~bytes[1] : 0;
-  if (to_reg) effects_forget(effects, encoded_slot(arch, (modrm >> 3 & 7) | (extension >> 4 & 8)));
-  if (to_rm)
-    effects_forget(effects, encoded_slot(arch, base | (bytes[0] == 0xc5 ? 0 : extension >> 2 & 8)));
   return true;
 }
 
 bool effects_decode_x86(struct effects_decoder *decoder, const uint8_t *bytes, size_t size,
                         uint64_t address, struct effects *effects) {
-  cs_insn *instruction = decoder->instruction;
+  cs_insn *instruction = decoder->capstone.decoded;
   struct translation t = {instruction, instruction->detail->x86.operands, decoder->arch, effects};
   /* Zeroed memory decodes, as an addition that no compiler emits. */
   if (!size || (size >= 2 && !bytes[0] && !bytes[1])) return false;
-  const uint8_t *cursor = bytes;
-  size_t left = size;
-  if (!cs_disasm_iter(decoder->handle, &cursor, &left, &address, instruction))
+  if (!capstone_decode(&decoder->capstone, bytes, size, address))
     return skip_vector_instruction(t.arch, bytes, size, effects);
   effects->length = instruction->size;
   effects->padding = instruction->id == X86_INS_NOP || instruction->id == X86_INS_ENDBR64 ||
@@ -387,7 +345,7 @@ bool effects_decode_x86(struct effects_decoder *decoder, const uint8_t *bytes, s
     effects_select(effects, condition, t.operands[0].size, SLOT_A, source,
                    right_slot(slot_of(&t, t.operands[0].reg)));
     assign(&t, &t.operands[0], SLOT_A);
-  } else if (cs_insn_group(decoder->handle, instruction, CS_GRP_JUMP)) {
+  } else if (cs_insn_group(decoder->capstone.handle, instruction, CS_GRP_JUMP)) {
     effects->condition = condition;
     transfer(&t, FLOW_BRANCH);
   } else {

@@ -3,14 +3,6 @@
 
 #include <stdlib.h>
 
-struct decoder {
-  const struct arch *arch;
-  const struct insn_backend *backend;
-  csh handle;
-  cs_insn *scratch;
-  unsigned vector_size;
-};
-
 static const struct insn_backend *backend_for(const struct arch *arch) {
   switch (arch->id) {
   case ARCH_X86_64: return &x86_64_backend;
@@ -26,20 +18,14 @@ struct decoder *decoder_create(const struct arch *arch) {
   if (!decoder) return NULL;
   decoder->arch = arch;
   decoder->backend = backend;
-  if (backend->decode) return decoder;
-  if (cs_open(backend->capstone_arch, backend->capstone_mode, &decoder->handle) == CS_ERR_OK) {
-    cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-    decoder->scratch = cs_malloc(decoder->handle);
-  }
-  if (decoder->scratch) return decoder;
+  if (arch->id == ARCH_AARCH64 || capstone_open(&decoder->capstone, arch)) return decoder;
   decoder_destroy(decoder);
   return NULL;
 }
 
 void decoder_destroy(struct decoder *decoder) {
   if (!decoder) return;
-  if (decoder->scratch) cs_free(decoder->scratch, 1);
-  if (decoder->handle) cs_close(&decoder->handle);
+  capstone_close(&decoder->capstone);
   free(decoder);
 }
 
@@ -54,16 +40,7 @@ void decoder_set_vector_size(struct decoder *decoder, unsigned size) {
 bool decoder_decode(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                     struct insn *insn) {
   *insn = (struct insn){.address = address, .counter = REGISTER_NONE};
-  if (decoder->backend->decode)
-    return decoder->backend->decode(bytes, size, decoder->vector_size, insn);
-  const uint8_t *cursor = bytes;
-  size_t left = size;
-  if (!cs_disasm_iter(decoder->handle, &cursor, &left, &address, decoder->scratch))
-    return decoder->backend->guess(decoder->arch, bytes, size, insn);
-  insn->size = decoder->scratch->size;
-  insn->operation = decoder->scratch->id;
-  decoder->backend->summarise(decoder->arch, decoder->handle, decoder->scratch, insn);
-  return true;
+  return decoder->backend->decode(decoder, bytes, size, insn);
 }
 
 static bool add_register(const struct registers *registers, unsigned reg, uint64_t *sum) {
@@ -110,8 +87,8 @@ void insn_undo(const struct arch *arch, const struct insn *insn, struct register
       lane->from < REGISTER_LIMIT && register_known(&after, lane->to))
     register_set(registers, lane->from, after.value[lane->to]);
   const struct operand *sum = &insn->computed_address;
-  if (sum->size == arch->word_size && sum->index == REGISTER_NONE && sum->base != REGISTER_NONE &&
-      (uint32_t)insn->written) {
+  if (sum->size == arch->word_size && !sum->unknowable && sum->index == REGISTER_NONE &&
+      sum->base != REGISTER_NONE && (uint32_t)insn->written) {
     unsigned result = __builtin_ctz((uint32_t)insn->written);
     if (register_known(&after, result))
       register_set(registers, sum->base,

@@ -59,10 +59,10 @@ static uint32_t describe(uint32_t word, unsigned vector_size, struct insn *insn)
   return 0;
 }
 
-static bool decode(const uint8_t *bytes, size_t size, unsigned vector_size, struct insn *insn) {
+static bool decode(struct decoder *decoder, const uint8_t *bytes, size_t size, struct insn *insn) {
   if (size < 4) return false;
   uint32_t word = bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
-  uint32_t mask = describe(word, vector_size, insn);
+  uint32_t mask = describe(word, decoder->vector_size, insn);
   insn->size = 4;
   /* A prime, so that operations which differ in one field of up to 15 bits never meet. */
   insn->operation = mask ? 1 + (word & mask) % 65521 : 0;

@@ -2,20 +2,20 @@
 #ifndef JITSRC_ARCH_INSN_BACKEND_H
 #define JITSRC_ARCH_INSN_BACKEND_H
 
-#include <capstone/capstone.h>
-
+#include "arch/capstone_x86.h"
 #include "arch/insn.h"
 
+struct decoder {
+  const struct arch *arch;
+  const struct insn_backend *backend;
+  struct capstone capstone; /* x86 only */
+  unsigned vector_size;     /* AArch64 only */
+};
+
 struct insn_backend {
-  cs_arch capstone_arch;
-  cs_mode capstone_mode;
   struct convention convention;
-  /* Fills in an instruction that has its address, size and operation, and is otherwise empty. */
-  void (*summarise)(const struct arch *arch, csh handle, const cs_insn *decoded, struct insn *insn);
-  /* The same for bytes that capstone refuses, size included. False if that cannot be done. */
-  bool (*guess)(const struct arch *arch, const uint8_t *bytes, size_t size, struct insn *insn);
-  /* In place of capstone and the two above. */
-  bool (*decode)(const uint8_t *bytes, size_t size, unsigned vector_size, struct insn *insn);
+  /* As decoder_decode(), for an instruction that has its address and is otherwise empty. */
+  bool (*decode)(struct decoder *decoder, const uint8_t *bytes, size_t size, struct insn *insn);
 };
 
 extern const struct insn_backend x86_64_backend, x86_backend, aarch64_backend;

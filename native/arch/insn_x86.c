@@ -8,47 +8,17 @@
 
 #include "vector.h"
 
-/* In encoding order: ax, cx, dx, bx, sp, bp, si, di. That is DWARF's order on 32-bit x86. */
-enum { AX, CX, DX, BX, SP, BP, SI, DI };
-
-static unsigned general(const struct arch *arch, unsigned encoding) {
-  static const uint8_t dwarf64[] = {0, 2, 1, 3, 7, 6, 4, 5};
-  return arch->word_size == 8 && encoding < 8 ? dwarf64[encoding] : encoding;
+static unsigned general(const struct arch *arch, x86_reg reg) {
+  return x86_piece_of(arch, reg).number;
 }
 
 static struct x86_part register_part(const struct arch *arch, x86_reg reg) {
-  static const x86_reg names[8][5] = {
-      {X86_REG_AL, X86_REG_AX, X86_REG_EAX, X86_REG_RAX, X86_REG_AH},
-      {X86_REG_CL, X86_REG_CX, X86_REG_ECX, X86_REG_RCX, X86_REG_CH},
-      {X86_REG_DL, X86_REG_DX, X86_REG_EDX, X86_REG_RDX, X86_REG_DH},
-      {X86_REG_BL, X86_REG_BX, X86_REG_EBX, X86_REG_RBX, X86_REG_BH},
-      {X86_REG_SPL, X86_REG_SP, X86_REG_ESP, X86_REG_RSP},
-      {X86_REG_BPL, X86_REG_BP, X86_REG_EBP, X86_REG_RBP},
-      {X86_REG_SIL, X86_REG_SI, X86_REG_ESI, X86_REG_RSI},
-      {X86_REG_DIL, X86_REG_DI, X86_REG_EDI, X86_REG_RDI},
-  };
-  static const struct {
-    x86_reg first;
-    uint8_t count, place, size;
-  } families[] = {
-      {X86_REG_R8B, 8, 8, 1},
-      {X86_REG_R8W, 8, 8, 2},
-      {X86_REG_R8D, 8, 8, 4},
-      {X86_REG_R8, 8, 8, 8},
-      {X86_REG_XMM0, 32, PLACE_VECTOR, 16},
-      {X86_REG_YMM0, 32, PLACE_VECTOR, 32},
-      {X86_REG_ZMM0, 32, PLACE_VECTOR, 64},
-  };
-  if (reg == X86_REG_INVALID) return (struct x86_part){.place = PLACE_NONE};
-  for (unsigned i = 0; i < COUNT_OF(families); i++)
-    if ((unsigned)(reg - families[i].first) < families[i].count)
-      return (struct x86_part){.place = families[i].place + (reg - families[i].first),
-                               .size = families[i].size};
-  for (unsigned i = 0; i < 8; i++)
-    for (unsigned j = 0; j < 5; j++)
-      if (names[i][j] == reg)
-        return (struct x86_part){.place = general(arch, i), .byte = j / 4, .size = 1 << j % 4};
-  return (struct x86_part){.place = PLACE_NONE};
+  static const x86_reg vectors[] = {X86_REG_XMM0, X86_REG_YMM0, X86_REG_ZMM0};
+  for (unsigned i = 0; i < COUNT_OF(vectors); i++)
+    if ((unsigned)(reg - vectors[i]) < PLACE_MEMORY - PLACE_VECTOR)
+      return (struct x86_part){.place = PLACE_VECTOR + (reg - vectors[i]), .size = 16 << i};
+  struct x86_piece piece = x86_piece_of(arch, reg);
+  return (struct x86_part){.place = piece.number, .byte = piece.byte, .size = piece.size};
 }
 
 bool x86_named(const char *name, const char *names) {
@@ -59,6 +29,11 @@ bool x86_named(const char *name, const char *names) {
     names += length + strspn(names + length, " *");
   }
   return false;
+}
+
+static bool is_narrow(const struct arch *arch, x86_reg reg) {
+  struct x86_piece piece = x86_piece_of(arch, reg);
+  return piece.size && piece.size < arch->word_size;
 }
 
 static struct operand memory_operand(const struct arch *arch, const struct insn *insn,
@@ -75,6 +50,9 @@ static struct operand memory_operand(const struct arch *arch, const struct insn 
   operand.unknowable = (operand.index != REGISTER_NONE && operand.index >= PLACE_VECTOR) ||
                        op->mem.segment == (arch->word_size == 8 ? X86_REG_GS : X86_REG_FS);
   if (operand.unknowable) operand.index = REGISTER_NONE;
+  /* An address-size prefix cuts the sum short. */
+  operand.unknowable |= op->mem.base == X86_REG_EIP || is_narrow(arch, op->mem.base) ||
+                        is_narrow(arch, op->mem.index);
   return operand;
 }
 
@@ -103,7 +81,8 @@ static bool summarise_string(const struct arch *arch, const cs_insn *decoded, st
   unsigned size = x86->operands[0].size;
   /* capstone misses an operand-size prefix that comes before rep. */
   if (size == 4 && memchr(decoded->bytes, 0x66, decoded->size)) size = 2;
-  unsigned si = general(arch, SI), di = general(arch, DI), ax = general(arch, AX);
+  unsigned si = general(arch, X86_REG_SI), di = general(arch, X86_REG_DI),
+           ax = general(arch, X86_REG_AX);
   insn->string = true;
   if (moves || loads || compares) {
     insn->load = at_register(si, 0, size);
@@ -120,7 +99,7 @@ static bool summarise_string(const struct arch *arch, const cs_insn *decoded, st
     insn_add_move(insn, ax, 0, PLACE_MEMORY, 0, size);
   }
   if (memchr(decoded->bytes, 0xf3, decoded->size) || memchr(decoded->bytes, 0xf2, decoded->size)) {
-    insn->counter = general(arch, CX);
+    insn->counter = general(arch, X86_REG_CX);
     insn->written |= place_bit(insn->counter);
   }
   return true;
@@ -219,9 +198,12 @@ static void summarise(const struct arch *arch, csh handle, const cs_insn *decode
   if (writes_second) insn->written |= place_bit(parts.part[1].place);
   for (unsigned i = 0; i < decoded->detail->regs_write_count; i++)
     insn->written |= place_bit(register_part(arch, decoded->detail->regs_write[i]).place);
-  if (x86_named(parts.name, "cmpxchg* syscall sysenter int"))
-    insn->written |= place_bit(general(arch, AX));
-  if (x86_named(parts.name, "syscall")) insn->written |= place_bit(general(arch, CX)) | 1U << 11;
+  if (x86_named(parts.name, "cmpxchg* syscall sysenter int xlat*"))
+    insn->written |= place_bit(general(arch, X86_REG_AX));
+  if (x86_named(parts.name, "syscall"))
+    insn->written |= place_bit(general(arch, X86_REG_CX)) | 1U << 11;
+  if (x86_named(parts.name, "pcmpestrm* pcmpistrm vpcmpestrm* vpcmpistrm"))
+    insn->written |= place_bit(PLACE_VECTOR);
   /* It clears only the halves that no value outlives. */
   if (x86_named(parts.name, "vzeroupper")) insn->written = 0;
 
@@ -235,11 +217,14 @@ static void summarise(const struct arch *arch, csh handle, const cs_insn *decode
     insn->store.masked = stored && (parts.masked || strstr(parts.name, "maskmov"));
     if (!stored || !x86_named(parts.name, "mov* vmov* set* pextr* vpextr* vextract* extractps"))
       insn->load = memory_operand(arch, insn, memory);
+    /* The number of a bit, in a register, can reach any distance from the operand. */
+    if (x86_named(parts.name, "bt bts btr btc") && !parts.part[1].immediate)
+      insn->load.unknowable = true, insn->store.unknowable = stored;
   }
 
   if (x86_named(parts.name, "maskmovdqu vmaskmovdqu maskmovq")) {
     insn->written = 0;
-    insn->store = at_register(general(arch, DI), 0, parts.part[0].size ?: 8);
+    insn->store = at_register(general(arch, X86_REG_DI), 0, parts.part[0].size ?: 8);
     insn->store.masked = true;
     insn_add_move(insn, PLACE_MEMORY, 0, parts.part[0].place, 0, insn->store.size);
     return;
@@ -255,33 +240,27 @@ static void summarise(const struct arch *arch, csh handle, const cs_insn *decode
   if (writes_first) x86_add_lanes(&parts, insn);
 }
 
-/* capstone 4 refuses some VEX and EVEX instructions (kmovd, in glibc's string routines). Their
- * size follows from the prefix, and they write no register but the one that ModRM.reg names. */
-static bool guess(const struct arch *arch, const uint8_t *bytes, size_t size, struct insn *insn) {
-  if (size < 4) return false;
-  unsigned prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : bytes[0] == 0xc5 ? 2 : 0;
-  if (!prefix || size < prefix + 2) return false;
-  unsigned map = prefix == 2 ? 1 : bytes[1] & 7, opcode = bytes[prefix], modrm = bytes[prefix + 1];
-  unsigned mod = modrm >> 6, base = modrm & 7, length = prefix + 2;
-  if (mod != 3 && base == 4) {
-    if (size <= length) return false;
-    base = bytes[length++] & 7;
+/* capstone 4 swaps the registers of the first, and doubles the size that the others store. */
+static bool is_misread(const cs_insn *decoded) {
+  return CS_API_MAJOR < 5 && x86_named(decoded->mnemonic, "vpmovm2* vpmovqb vpmovsqb vpmovusqb");
+}
+
+static bool decode(struct decoder *decoder, const uint8_t *bytes, size_t size, struct insn *insn) {
+  struct capstone *capstone = &decoder->capstone;
+  if (capstone_decode(capstone, bytes, size, insn->address) && !is_misread(capstone->decoded)) {
+    insn->size = capstone->decoded->size;
+    insn->operation = capstone->decoded->id;
+    summarise(decoder->arch, capstone->handle, capstone->decoded, insn);
+    return true;
   }
-  length += mod == 1 ? 1 : mod == 2 || (mod == 0 && base == 5) ? 4 : 0;
-  length += map == 3 || (map == 1 && ((opcode & 0xfc) == 0x70 || (opcode & 0xf8) == 0xc0));
-  if (length > size) return false;
-  unsigned reg = (modrm >> 3 & 7) | (arch->word_size == 8 && !(bytes[1] & 0x80) ? 8 : 0);
-  insn->size = length;
-  if (prefix == 4)
-    insn->written = place_bit(PLACE_VECTOR + reg + (bytes[1] & 0x10 ? 0 : 16));
-  else
-    insn->written = place_bit(general(arch, reg));
+  struct x86_vector_form form;
+  if (!x86_vector_form(decoder->arch, bytes, size, &form)) return false;
+  insn->size = form.size;
+  insn->written = form.general | (uint64_t)form.vectors << PLACE_VECTOR;
   return true;
 }
 
 #define RESULTS(second) (1 | 1 << (second) | UINT64_C(3) << PLACE_VECTOR)
 
-const struct insn_backend x86_64_backend = {CS_ARCH_X86, CS_MODE_64, {RESULTS(1), 1, 1, false},
-                                            summarise,   guess,      NULL};
-const struct insn_backend x86_backend = {CS_ARCH_X86, CS_MODE_32, {RESULTS(2), 1, 1, false},
-                                         summarise,   guess,      NULL};
+const struct insn_backend x86_64_backend = {{RESULTS(1), 1, 1, false}, decode};
+const struct insn_backend x86_backend = {{RESULTS(2), 1, 1, false}, decode};

@@ -1,4 +1,4 @@
-/* The x86 decoder, on every instruction of glibc's copy and fill routines and of x86_moves.s.
+/* The x86 decoder, on every instruction of glibc's copy and fill routines and of two listings.
  * objdump says how long each is and how much it stores. Then this processor runs it on random
  * values, which must bear out all that the decoder says. */
 #include "arch/insn.h"
@@ -218,6 +218,27 @@ static void check_by_table(enum arch_id id) {
   decoder_destroy(decoder);
 }
 
+/* Where the plain sum of the operand's registers is not the address, none may be given. */
+static void check_unknowable_stores(void) {
+  static const char *const stores[] = {
+      "\x67\x88\x07",                 /* mov [edi], al */
+      "\x67\x88\x05\x01\x01\x01\x01", /* mov [eip+N], al */
+      "\x48\x0f\xab\x0f",             /* bts [rdi], rcx */
+  };
+  struct decoder *decoder = decoder_create(arch);
+  struct registers registers = {.known = UINT32_MAX};
+  struct insn insn;
+  uint64_t address;
+  for (unsigned i = 0; i < COUNT_OF(stores); i++) {
+    CHECK(decoder_decode(decoder, (const uint8_t *)stores[i], strlen(stores[i]), 0, &insn));
+    CHECK(insn.store.size && !operand_address(arch, &insn.store, &registers, &address));
+  }
+  /* vpmovqb [rdi], zmm1 */
+  CHECK(decoder_decode(decoder, (const uint8_t *)"\x62\xf2\x7e\x48\x32\x0f", 6, 0, &insn));
+  CHECK(!insn.operation || insn.store.size == 8);
+  decoder_destroy(decoder);
+}
+
 int main(void) {
   arch = arch_get(ARCH_X86_64);
   width = __builtin_cpu_supports("avx512bw") ? 64 : __builtin_cpu_supports("avx") ? 32 : 16;
@@ -229,6 +250,8 @@ int main(void) {
                                      false);
   CHECK(glibc.stores > 200 && glibc.ran > 300);
   CHECK(check_listing("as \"$root/tests/unit/x86_moves.s\" -o moves.o", true).ran > 80);
+  CHECK(check_listing("as \"$root/tests/unit/x86_others.s\" -o others.o", false).ran);
+  check_unknowable_stores();
   check_by_table(ARCH_X86_64);
   check_by_table(ARCH_X86);
 }
