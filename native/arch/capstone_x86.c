@@ -1,5 +1,7 @@
 #include "arch/capstone_x86.h"
 
+#include <string.h>
+
 bool capstone_open(struct capstone *capstone, const struct arch *arch) {
   cs_mode mode = arch->word_size == 8 ? CS_MODE_64 : CS_MODE_32;
   if (cs_open(CS_ARCH_X86, mode, &capstone->handle) == CS_ERR_OK &&
@@ -11,6 +13,32 @@ bool capstone_open(struct capstone *capstone, const struct arch *arch) {
 void capstone_close(struct capstone *capstone) {
   if (capstone->decoded) cs_free(capstone->decoded, 1);
   if (capstone->handle) cs_close(&capstone->handle);
+}
+
+const char *x86_name(const cs_insn *decoded) {
+  const char *space = strrchr(decoded->mnemonic, ' ');
+  return space ? space + 1 : decoded->mnemonic;
+}
+
+bool x86_named(const char *name, const char *names) {
+  while (*names) {
+    size_t length = strcspn(names, " *");
+    bool prefix = names[length] == '*';
+    if (*name == *names && !strncmp(name, names, length) && (prefix || !name[length])) return true;
+    names += length + strspn(names + length, " *");
+  }
+  return false;
+}
+
+bool x86_writes_first_operand(const cs_insn *decoded) {
+  const char *name = x86_name(decoded);
+  unsigned count = decoded->detail->x86.op_count;
+  if (!count || (count == 1 && x86_named(name, "mul imul div idiv"))) return false;
+  if (name[0] == 'f') return x86_named(name, "fst* fist* fnst* fbstp fnsave fxsave*");
+  return !x86_named(name,
+                    "cmp test bt push call jmp lcall ljmp ptest vptest vtestp* comis* "
+                    "vcomis* ucomis* vucomis* ldmxcsr vldmxcsr xrstor* pcmpestr* "
+                    "pcmpistr* vpcmpestr* vpcmpistr* verr verw prefetch* clflush* clwb cldemote");
 }
 
 /* Encodings go ax, cx, dx, bx, sp, bp, si, di. That is DWARF's order only on 32-bit x86. */

@@ -21,6 +21,15 @@ static inline bool capstone_decode(struct capstone *capstone, const uint8_t *byt
   return cs_disasm_iter(capstone->handle, &bytes, &size, &address, capstone->decoded);
 }
 
+/* The mnemonic, without prefixes. */
+const char *x86_name(const cs_insn *decoded);
+/* Whether `name` is one of the space-separated `names`, of which one that ends in * is a prefix. */
+bool x86_named(const char *name, const char *names);
+
+/* capstone's `access` flags are wrong for most vector stores (4.0.2 and 5.0), and for bswap (5.0),
+ * so this goes by the mnemonic. */
+bool x86_writes_first_operand(const cs_insn *decoded);
+
 /* A piece of a general register. */
 struct x86_piece {
   uint8_t number; /* DWARF's; REGISTER_NONE if the register is of another kind. */

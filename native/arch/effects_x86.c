@@ -299,14 +299,13 @@ static void translate_unmodelled(struct translation *t) {
     if (t->arch->word_size == 8) forget_register(t, X86_REG_R11);
     /* fall through */
   case X86_INS_INT:
+  case X86_INS_XLATB:
   case X86_INS_CMPXCHG: forget_register(t, X86_REG_EAX); break;
   default: break;
   }
   for (unsigned i = 0; i < detail->x86.op_count; i++) {
     const cs_x86_op *operand = &t->operands[i];
-    /* capstone marks most vector stores as reads, so go by the operand's position. */
-    bool written = operand->access & CS_AC_WRITE || (i == 0 && detail->x86.op_count > 1);
-    if (!written || t->instruction->id == X86_INS_BT) continue;
+    if (i ? !(operand->access & CS_AC_WRITE) : !x86_writes_first_operand(t->instruction)) continue;
     if (operand->type == X86_OP_REG) forget_register(t, operand->reg);
     if (operand->type == X86_OP_MEM) {
       effects_forget(t->effects, SLOT_A);

@@ -1,7 +1,4 @@
-/* x86 and x86-64: control flow, memory accesses and written registers.
- *
- * capstone's `access` flags are wrong for most vector stores (4.0.2 and 5.0), so an access is
- * judged by the operand's position and the mnemonic. */
+/* x86 and x86-64: control flow, memory accesses and written registers. */
 #include "arch/insn_x86.h"
 
 #include <string.h>
@@ -19,16 +16,6 @@ static struct x86_part register_part(const struct arch *arch, x86_reg reg) {
       return (struct x86_part){.place = PLACE_VECTOR + (reg - vectors[i]), .size = 16 << i};
   struct x86_piece piece = x86_piece_of(arch, reg);
   return (struct x86_part){.place = piece.number, .byte = piece.byte, .size = piece.size};
-}
-
-bool x86_named(const char *name, const char *names) {
-  while (*names) {
-    size_t length = strcspn(names, " *");
-    bool prefix = names[length] == '*';
-    if (*name == *names && !strncmp(name, names, length) && (prefix || !name[length])) return true;
-    names += length + strspn(names + length, " *");
-  }
-  return false;
 }
 
 static bool is_narrow(const struct arch *arch, x86_reg reg) {
@@ -59,16 +46,6 @@ static struct operand memory_operand(const struct arch *arch, const struct insn 
 static struct operand at_register(unsigned reg, int displacement, unsigned size) {
   return (struct operand){
       .displacement = displacement, .size = size, .base = reg, .index = REGISTER_NONE};
-}
-
-/* Whether the first operand is only read. */
-static bool leaves_first_operand(const struct x86_parts *parts) {
-  if (parts->name[0] == 'f')
-    return !x86_named(parts->name, "fst* fist* fnst* fbstp fnsave fxsave*");
-  if (parts->count == 1 && x86_named(parts->name, "mul imul div idiv")) return true;
-  return x86_named(parts->name, "cmp test bt push call jmp lcall ljmp ptest vptest vtestp* comis* "
-                                "vcomis* ucomis* vucomis* ldmxcsr vldmxcsr xrstor* pcmpestr* "
-                                "pcmpistr* vpcmpestr* vpcmpistr* verr verw");
 }
 
 /* movs, stos and lods, whose mnemonics clash with SSE's. */
@@ -167,12 +144,11 @@ static void summarise_adjustment(const struct arch *arch, const struct x86_parts
 static void summarise(const struct arch *arch, csh handle, const cs_insn *decoded,
                       struct insn *insn) {
   const cs_x86 *x86 = &decoded->detail->x86;
-  const char *space = strrchr(decoded->mnemonic, ' ');
-  struct x86_parts parts = {.name = space ? space + 1 : decoded->mnemonic};
+  struct x86_parts parts = {.name = x86_name(decoded)};
   bool exchanges_itself = x86_named(parts.name, "xchg") && x86->operands[0].type == X86_OP_REG &&
                           x86->operands[0].reg == x86->operands[1].reg;
   insn->padding = exchanges_itself || x86_named(parts.name, "nop");
-  if (insn->padding || x86_named(parts.name, "prefetch* clflush* clwb endbr*") ||
+  if (insn->padding || x86_named(parts.name, "prefetch* clflush* clwb cldemote endbr*") ||
       summarise_string(arch, decoded, insn))
     return;
 
@@ -192,7 +168,7 @@ static void summarise(const struct arch *arch, csh handle, const cs_insn *decode
     if (parts.count < COUNT_OF(parts.part)) parts.part[parts.count++] = part;
   }
 
-  bool writes_first = parts.count && !leaves_first_operand(&parts);
+  bool writes_first = x86_writes_first_operand(decoded);
   bool writes_second = parts.count > 1 && x86_named(parts.name, "xchg xadd mulx");
   if (writes_first) insn->written |= place_bit(parts.part[0].place);
   if (writes_second) insn->written |= place_bit(parts.part[1].place);

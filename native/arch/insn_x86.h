@@ -23,7 +23,4 @@ struct x86_parts {
 /* Adds the lanes: where each byte of the result came from. */
 void x86_add_lanes(const struct x86_parts *parts, struct insn *insn);
 
-/* Whether `name` is one of the space-separated `names`, of which one that ends in * is a prefix. */
-bool x86_named(const char *name, const char *names);
-
 #endif

@@ -165,7 +165,8 @@ int main(void) {
     slot = strtoul(line, &text, 16);
     __builtin___clear_cache((char *)&slot, (char *)(&slot + 1));
     struct insn insn = {.address = (uintptr_t)&slot, .counter = REGISTER_NONE};
-    aarch64_backend.decode((const uint8_t *)&slot, sizeof slot, vector_size, &insn);
+    aarch64_backend.decode(&(struct decoder){.vector_size = vector_size}, (const uint8_t *)&slot,
+                           sizeof slot, &insn);
     bool ran = insn.flow == FLOW_NEXT;
     const char *fault = NULL;
     for (int round = 0; round < ROUNDS && ran && !fault; round++)
