@@ -1,10 +1,9 @@
 #include "symbols/elf_image.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "regular_file.h"
 #include "symbols/decompress.h"
 #include "vector.h"
 
@@ -38,11 +37,9 @@ static struct elf_image *parse(struct elf_image *image) {
 }
 
 struct elf_image *elf_image_open(const char *path, uint64_t offset) {
-  /* Maps name devices too, and merely opening one can have effects. */
-  struct stat file;
-  if (stat(path, &file) || !S_ISREG(file.st_mode)) return NULL;
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  int descriptor = open_regular(AT_FDCWD, path);
   if (descriptor < 0) return NULL;
+  struct stat file;
   struct elf_image *image = NULL;
   if (!fstat(descriptor, &file) && offset < (uint64_t)file.st_size && offset % 8 == 0) {
     /* elf_memory takes its input to be writable. */

@@ -1,9 +1,10 @@
 #include "symbols/source_line.h"
 
 #include <elfutils/libdw.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#include "regular_file.h"
 
 struct source_lines {
   Elf *elf;
@@ -12,7 +13,7 @@ struct source_lines {
 
 struct source_lines *source_lines_open(const char *path) {
   struct source_lines *lines = calloc(1, sizeof *lines);
-  int descriptor = lines ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+  int descriptor = lines ? open_regular(AT_FDCWD, path) : -1;
   if (descriptor >= 0) {
     elf_version(EV_CURRENT);
     lines->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);

@@ -17,6 +17,7 @@ enum {
   FCNTL_DUP_CLOEXEC = 1030,
   FALLOCATE_ZEROES = 0x02 | 0x10, /* PUNCH_HOLE, ZERO_RANGE */
   FALLOCATE_SHIFTS = 0x08 | 0x20, /* COLLAPSE_RANGE, INSERT_RANGE */
+  WRITE_APPENDS = 0x10,
   CLOSE_RANGE_CLOEXEC_ONLY = 4,
   UNSHARE_FILES = 0x400,
 };
@@ -156,16 +157,24 @@ static void apply_to_file(struct files *files, struct model *model, struct open_
   switch (frame->call->kind) {
   case CALL_READ: advance(file, frame->result); break;
   case CALL_SEEK: file->position = frame->result; break;
-  case CALL_LLSEEK: file->position = -1; break;
+  case CALL_MOVE_POSITION: file->position = -1; break;
   case CALL_WRITE:
     if (file->appends || frame->write_offset >= 0) file->position = frame->write_offset;
     write_at(files, model, file, file->position, frame->result);
     advance(file, frame->result);
     break;
   case CALL_PWRITE:
-    write_at(files, model, file, file->appends ? -1 : (int64_t)wide_argument(frame, 3, 3),
-             frame->result);
+  case CALL_PWRITEV2: {
+    int64_t offset = (int64_t)wide_argument(frame, 3, 3);
+    bool appends =
+        file->appends || (frame->call->kind == CALL_PWRITEV2 && arguments[5] & WRITE_APPENDS);
+    bool at_position = offset == -1; /* Only pwritev2 allows it. */
+    if (at_position) offset = file->position;
+    write_at(files, model, file, appends ? -1 : offset, frame->result);
+    if (at_position && appends) file->position = -1;
+    if (at_position) advance(file, frame->result);
     break;
+  }
   case CALL_TRUNCATE:
   case CALL_TRUNCATE64: {
     bool wide = frame->call->kind == CALL_TRUNCATE64;
@@ -286,7 +295,7 @@ void files_apply_buffered_call(struct files *files, struct model *model, struct 
     table->hidden_seek_at = model->now;
     break;
   case CALL_SEEK:
-  case CALL_LLSEEK: table->hidden_seek_at = model->now; break;
+  case CALL_MOVE_POSITION: table->hidden_seek_at = model->now; break;
   case CALL_WRITE:
   case CALL_PWRITE:
   case CALL_TRUNCATE:

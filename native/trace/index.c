@@ -73,9 +73,8 @@ static struct trace_index *create_empty(void) {
   pthread_mutex_init(&index->lock, NULL);
   pthread_cond_init(&index->progress, NULL);
   index->builder.model = &index->model;
-  struct trace_reader *reader = &index->builder.reader;
-  reader->directory = index->data.fd = reader->events.fd = reader->data.fd = -1;
-  reader->tasks.stream.fd = reader->maps.stream.fd = -1;
+  index->builder.reader = TRACE_READER_CLOSED;
+  index->data.fd = -1;
   if (model_init(&index->model)) return index;
   trace_index_destroy(index);
   return NULL;

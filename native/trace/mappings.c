@@ -2,6 +2,7 @@
 #include <gelf.h>
 #include <unistd.h>
 
+#include "regular_file.h"
 #include "trace/builder.h"
 #include "trace/space.h"
 

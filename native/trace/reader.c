@@ -2,11 +2,11 @@
  * gains fields, so they hold from rr 5.6 on, and for rr.soft. */
 #include "trace/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#include "regular_file.h"
 
 #define TRACE_VERSION "85\n"
 enum { NEWEST_COMPATIBILITY_VERSION = 3, MAX_HEADER_SIZE = 1 << 20 };
@@ -68,8 +68,7 @@ static bool read_header(struct trace_reader *reader) {
 }
 
 bool trace_reader_init(struct trace_reader *reader, const char *directory) {
-  *reader = (struct trace_reader){
-      .events.fd = -1, .data.fd = -1, .tasks.stream.fd = -1, .maps.stream.fd = -1};
+  *reader = TRACE_READER_CLOSED;
   int fd = reader->directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (fd < 0) return cannot_read(reader, "directory");
   return read_header(reader) &&

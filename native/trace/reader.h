@@ -98,6 +98,13 @@ struct trace_reader {
   char error[TRACE_ERROR_SIZE]; /* Empty until something fails. */
 };
 
+#define TRACE_READER_CLOSED                                                                        \
+  ((struct trace_reader){.directory = -1,                                                          \
+                         .events.fd = -1,                                                          \
+                         .data.fd = -1,                                                            \
+                         .tasks.stream.fd = -1,                                                    \
+                         .maps.stream.fd = -1})
+
 /* Call trace_reader_deinit() even if this fails. */
 bool trace_reader_init(struct trace_reader *reader, const char *directory);
 void trace_reader_deinit(struct trace_reader *reader);

@@ -1,20 +1,12 @@
 #include "trace/stream.h"
 
 #include <brotli/decode.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "regular_file.h"
 
 /* rr writes blocks of at most 1 MiB. */
 enum { MAX_BLOCK_SIZE = 16 << 20, BLOCK_HEADER_SIZE = 8 };
-
-int open_regular(int directory, const char *name) {
-  struct stat status;
-  if (fstatat(directory, name, &status, 0) < 0) return -1;
-  errno = EINVAL;
-  return S_ISREG(status.st_mode) ? openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-}
 
 bool stream_init(struct stream *stream, int directory, const char *name) {
   *stream = (struct stream){.fd = open_regular(directory, name)};

@@ -30,9 +30,6 @@ bool stream_seek(struct stream *stream, uint64_t position);
 bool stream_has_more(struct stream *stream);
 bool stream_read(struct stream *stream, void *buffer, size_t size);
 
-/* Opens a regular file for reading, without ever blocking: -1 for anything else. */
-int open_regular(int directory, const char *name);
-
 /* Traces are little-endian, as is every machine that can replay one. */
 static inline uint64_t little_endian(const uint8_t *bytes, size_t size) {
   uint64_t value = 0;

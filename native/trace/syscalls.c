@@ -4,7 +4,7 @@
 
 /* The calls that write memory, change mappings or lead to either. */
 static const struct system_call calls[] = {
-    {"_llseek", {140, -1, -1}, CALL_LLSEEK},
+    {"_llseek", {140, -1, -1}, CALL_MOVE_POSITION},
     {"accept", {-1, 43, 202}, CALL_OTHER},
     {"accept4", {364, 288, 242}, CALL_OTHER},
     {"arch_prctl", {384, 158, -1}, CALL_OTHER},
@@ -82,7 +82,7 @@ static const struct system_call calls[] = {
     {"msgrcv", {401, 70, 188}, CALL_OTHER},
     {"munmap", {91, 11, 215}, CALL_MUNMAP},
     {"nanosleep", {162, 35, 101}, CALL_OTHER},
-    {"newfstatat", {-1, -1, -1}, CALL_OTHER},
+    {"newfstatat", {-1, 262, 79}, CALL_OTHER},
     {"open", {5, 2, -1}, CALL_OPEN},
     {"openat", {295, 257, 56}, CALL_OPENAT},
     {"openat2", {437, 437, 437}, CALL_OPEN_OTHER},
@@ -94,7 +94,7 @@ static const struct system_call calls[] = {
     {"prctl", {172, 157, 167}, CALL_OTHER},
     {"pread64", {180, 17, 67}, CALL_OTHER},
     {"preadv", {333, 295, 69}, CALL_OTHER},
-    {"preadv2", {378, 327, 286}, CALL_OTHER},
+    {"preadv2", {378, 327, 286}, CALL_MOVE_POSITION},
     {"prlimit64", {340, 302, 261}, CALL_OTHER},
     {"process_vm_readv", {347, 310, 270}, CALL_OTHER},
     {"process_vm_writev", {348, 311, 271}, CALL_OTHER},
@@ -102,6 +102,7 @@ static const struct system_call calls[] = {
     {"ptrace", {26, 101, 117}, CALL_OTHER},
     {"pwrite64", {181, 18, 68}, CALL_PWRITE},
     {"pwritev", {334, 296, 70}, CALL_PWRITE},
+    {"pwritev2", {379, 328, 287}, CALL_PWRITEV2},
     {"read", {3, 0, 63}, CALL_READ},
     {"readlink", {85, 89, -1}, CALL_OTHER},
     {"readlinkat", {305, 267, 78}, CALL_OTHER},

@@ -14,8 +14,9 @@ enum call_kind {
   CALL_READ,
   CALL_WRITE,
   CALL_PWRITE,
+  CALL_PWRITEV2,
   CALL_SEEK,
-  CALL_LLSEEK,
+  CALL_MOVE_POSITION, /* To where its result does not say. */
   CALL_OPEN,
   CALL_OPENAT,
   CALL_OPEN_OTHER,

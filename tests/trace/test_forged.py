@@ -53,10 +53,12 @@ def returned(number, *arguments, result=0, write=None, kind=SYSCALL):
     return message(data, writes, body(b"", struct.pack("<36Q", *registers)))
 
 
-def ask(directory, frames, event, address, needs=3):
+ANONYMOUS = message(struct.pack("<5Qii", 1, CODE, CODE + 2 * PAGE, 0, 0, 3, 0x22))
+
+
+def ask(directory, frames, event, address, needs=3, mapping=ANONYMOUS):
     header = bytes(48) + struct.pack("<II", needs, PAGE ^ 4096)
     (directory / "version").write_bytes(b"85\n" + message(header))
-    mapping = message(struct.pack("<5Qii", 1, CODE, CODE + 2 * PAGE, 0, 0, 3, 0x22))
     for name, data in {
         "events": b"".join(frames),
         "mmaps": mapping,
@@ -85,6 +87,24 @@ def test_aarch64_with_64_kib_pages(tmp_path):
         (2, "written", "read", 0x4444, [CODE + 20000]),
     ]
     assert story(CODE + PAGE) == [(1, "zeroed", "mmap", 0x4444, [CODE + PAGE])]
+
+
+def test_pwritev2_at_an_offset_and_at_the_position(tmp_path):
+    """rr records it after 5.9."""
+    frames = [
+        returned(279, 0, 0, result=3),
+        returned(287, 3, 0, 1, 100, result=4),
+        returned(287, 3, 0, 1, 2**64 - 1, result=4),
+        returned(64, 3, 0, 4, result=4),
+        returned(222, 0, PAGE, 5, 1, 3, result=CODE),
+    ]
+    memfd = message(struct.pack("<5Qii", 5, CODE, CODE + PAGE, 1, 9, 5, 1), b"/memfd:code")
+
+    def writer(offset):
+        answer = json.loads(ask(tmp_path, frames, 6, CODE + offset, mapping=memfd).stdout)
+        return answer["stretches"][-1]["begin"], answer["stretches"][-1]["syscall"]
+
+    assert [*map(writer, (100, 0, 4))] == [(2, "pwritev2"), (3, "pwritev2"), (4, "write")]
 
 
 def test_what_a_newer_rr_adds_is_refused_and_earlier_events_still_answer(tmp_path):
