@@ -10,8 +10,9 @@
 /* It lives as long as its history. */
 struct jit_function {
   uint64_t start, end;
-  bool valid; /* At the time that the history is turned to. */
-  bool seen;  /* Scratch for whoever fills the history. */
+  uint64_t code_index; /* A jitdump's number for it. */
+  bool valid;          /* At the time that the history is turned to. */
+  bool seen;           /* Scratch for whoever fills the history. */
   char name[];
 };
 

@@ -6,8 +6,9 @@ enum { CODE_LOAD, CODE_MOVE };
 /* Offsets of fields. */
 enum { FILE_HEADER_TOTAL_SIZE = 8 };
 enum { RECORD_ID = 0, RECORD_TOTAL_SIZE = 4, RECORD_BODY = 16 };
-enum { LOAD_ADDRESS = 32, LOAD_SIZE = 40, LOAD_NAME = 56 };
-enum { MOVE_OLD_ADDRESS = 32, MOVE_NEW_ADDRESS = 40, MOVE_SIZE = 48, MOVE_END = 64 };
+enum { LOAD_ADDRESS = 32, LOAD_SIZE = 40, LOAD_INDEX = 48, LOAD_NAME = 56 };
+enum { MOVE_OLD_ADDRESS = 32, MOVE_NEW_ADDRESS = 40, MOVE_SIZE = 48, MOVE_INDEX = 56 };
+enum { MOVE_END = 64 };
 
 static uint64_t field(const struct jitdump_record *record, size_t offset, size_t size) {
   uint64_t value = 0;
@@ -34,24 +35,31 @@ static bool load(struct function_history *history, uint64_t time,
   if (record->size <= LOAD_NAME) return false;
   const char *name = record->bytes + LOAD_NAME, *end = memchr(name, 0, record->size - LOAD_NAME);
   uint64_t size = field(record, LOAD_SIZE, 8);
-  return end && (size == 0 || function_history_add(history, time, field(record, LOAD_ADDRESS, 8),
-                                                   size, name, (size_t)(end - name)));
+  if (!end || !size) return end;
+  struct jit_function *function = function_history_add(
+      history, time, field(record, LOAD_ADDRESS, 8), size, name, (size_t)(end - name));
+  if (function) function->code_index = field(record, LOAD_INDEX, 8);
+  return function;
 }
 
 static bool move(struct function_history *history, uint64_t time,
                  const struct jitdump_record *record) {
   if (record->size < MOVE_END) return false;
   uint64_t from = field(record, MOVE_OLD_ADDRESS, 8), to = field(record, MOVE_NEW_ADDRESS, 8);
-  uint64_t size = field(record, MOVE_SIZE, 8);
+  uint64_t size = field(record, MOVE_SIZE, 8), index = field(record, MOVE_INDEX, 8);
   function_history_turn(history, UINT64_MAX);
   const struct jit_function *old = function_history_find(history, from, from + 1);
-  if (!old || old->start != from) {
+  /* Other code may have been announced there before the move was. An index of 0 says nothing. */
+  if (!old || old->start != from || (index && index != old->code_index)) {
     /* Whatever it was, it now covers the functions that were at its new place. */
     function_history_end(history, time, to, to + size);
     return false;
   }
   function_history_end(history, time, from, from + 1);
-  return function_history_add(history, time, to, size, old->name, strlen(old->name));
+  struct jit_function *moved =
+      function_history_add(history, time, to, size, old->name, strlen(old->name));
+  if (moved) moved->code_index = old->code_index;
+  return moved;
 }
 
 bool jitdump_read_record(struct function_history *history, uint64_t time,

@@ -64,12 +64,31 @@ static size_t record(struct dump *dump, uint32_t id, uint32_t size, const uint64
   return dump->size = end;
 }
 
-static void test_a_jitdump_cut_at_every_byte(bool big_endian) {
+static struct dump new_dump(bool big_endian) {
   struct dump dump = {.big_endian = big_endian};
   number(&dump, 0x4A695444, 4);
   number(&dump, 1, 4);
   number(&dump, 40, 4);
   dump.size = 40;
+  return dump;
+}
+
+static void test_a_move_takes_no_other_functions_name(void) {
+  struct dump dump = new_dump(false);
+  record(&dump, 0, 64, (uint64_t[]){0, 0x1000, 16, 1}, 4, "a");
+  record(&dump, 1, 64, (uint64_t[]){0, 0x1000, 0x2000, 16, 1}, 5, "");
+  record(&dump, 1, 64, (uint64_t[]){0, 0x2000, 0x3000, 16, 1}, 5, "");
+  record(&dump, 0, 64, (uint64_t[]){0, 0x3000, 16, 2}, 4, "b");
+  record(&dump, 1, 64, (uint64_t[]){0, 0x3000, 0x4000, 16, 1}, 5, "");
+  struct function_table table = {0};
+  feed_write(table.feeds, 0, dump.bytes, dump.size);
+  CHECK(is_named(&table, 0x3000, "b") && is_named(&table, 0x4000, NULL));
+  CHECK_EQ(table.feeds[0].rejected, 1);
+  function_table_deinit(&table);
+}
+
+static void test_a_jitdump_cut_at_every_byte(bool big_endian) {
+  struct dump dump = new_dump(big_endian);
   size_t a = record(&dump, 0, 80, (uint64_t[]){0, 0x1000, 16, 0}, 4, "a [é]*");
   record(&dump, 2, 50, NULL, 0, "debug information");
   size_t b = record(&dump, 0, 66, (uint64_t[]){0, 0x2000, 8, 1}, 4, "b");
@@ -207,6 +226,7 @@ int main(void) {
   test_a_line_past_the_limit_costs_only_itself();
   test_a_jitdump_cut_at_every_byte(false);
   test_a_jitdump_cut_at_every_byte(true);
+  test_a_move_takes_no_other_functions_name();
   test_history_against_a_model();
   test_range_set_against_a_model();
   test_feeds_are_asked_as_one();
