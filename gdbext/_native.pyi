@@ -12,8 +12,6 @@ class Patterns:
         """The origins of the patterns that match a stack, innermost frame first, in order."""
     def abandoned(self) -> list[str]:
         """The origins of the patterns that have run into the limit on backtracking."""
-    def depth(self) -> int:
-        """How many frames of a stack the table can look at."""
 
 # unwinder.c
 
@@ -77,9 +75,6 @@ class Unwinder:
 
 MAX_FEEDS: int
 
-def trace_opens(directory: bytes, pid: int) -> list[tuple[int, int, int, int, int]]:
-    """Each open for writing: (event, tid, fd, pc, the path's address). An exec has fd -1."""
-
 class FunctionTable:
     """Each function is (name, start, end). Feeds have numbers; the lowest is believed first."""
 
@@ -119,6 +114,11 @@ class FunctionTable:
     def news(self) -> list[tuple[str, int, int]]:
         """Those that have begun or ended since the last call of this or skip_news."""
     def skip_news(self) -> None: ...
+
+# opens.c
+
+def trace_opens(directory: bytes, pid: int) -> list[tuple[int, int, int, int, int]]:
+    """Each open for writing: (event, tid, fd, pc, the path's address). An exec has fd -1."""
 
 # target.c
 

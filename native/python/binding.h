@@ -34,6 +34,7 @@ SIZE_T_VARIANT(PyObject_CallMethod, _PyObject_CallMethod_SizeT);
 #define BINDINGS(X)                                                                                \
   X(patterns)                                                                                      \
   X(functions)                                                                                     \
+  X(opens)                                                                                         \
   X(unwinder)                                                                                      \
   X(target)                                                                                        \
   X(source_line)                                                                                   \
@@ -46,6 +47,9 @@ BINDINGS(DECLARE_BINDING)
 
 /* Makes a type and adds it to the module: 0, or -1 with an exception set. */
 int add_type(PyObject *module, PyType_Spec *spec);
+
+/* Takes `item`, which may be NULL. Clears `*list` on failure. */
+void list_append(PyObject **list, PyObject *item);
 
 /* Reads through `read(address, size) -> bytes | None`, which is borrowed. If it raises, the read
  * is cancelled and the exception stays set. */

@@ -1,9 +1,8 @@
-/* FunctionTable, the table of JIT functions, and what a recording says about its feeds. */
+/* FunctionTable, the table of JIT functions. */
 #include "python/binding.h"
 
 #include "symbols/function_table.h"
 #include "symbols/symfile_names.h"
-#include "trace/opens.h"
 
 typedef struct {
   PyObject ob_base;
@@ -42,11 +41,9 @@ static PyObject *function_or_none(const struct jit_function *function) {
 
 /* Frees `found`. */
 static PyObject *list_of(function_list *found, bool whole) {
-  PyObject *list = whole ? PyList_New((Py_ssize_t)found->count) : PyErr_NoMemory();
-  for (size_t i = 0; list && i < found->count; i++) {
-    PyObject *function = function_or_none(found->items[i]);
-    if (!function || PyList_SetItem(list, (Py_ssize_t)i, function) < 0) Py_CLEAR(list);
-  }
+  PyObject *list = whole ? PyList_New(0) : PyErr_NoMemory();
+  for (size_t i = 0; list && i < found->count; i++)
+    list_append(&list, function_or_none(found->items[i]));
   vector_deinit(found);
   return list;
 }
@@ -203,28 +200,7 @@ static PyMethodDef methods[] = {
     {0},
 };
 
-static PyObject *trace_opens(PyObject *Py_UNUSED(module), PyObject *args) {
-  const char *directory;
-  int pid;
-  if (!PyArg_ParseTuple(args, "yi", &directory, &pid)) return NULL;
-  trace_open_list opens = {0};
-  char error[TRACE_ERROR_SIZE];
-  PyObject *list = trace_opens_read(directory, pid, &opens, error)
-                       ? PyList_New((Py_ssize_t)opens.count)
-                       : PyErr_Format(PyExc_OSError, "%s", error);
-  for (size_t i = 0; list && i < opens.count; i++) {
-    const struct trace_open *open = &opens.items[i];
-    PyObject *item = Py_BuildValue("KiiKK", (unsigned long long)open->event, open->tid, open->fd,
-                                   (unsigned long long)open->pc, (unsigned long long)open->path);
-    if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0) Py_CLEAR(list);
-  }
-  vector_deinit(&opens);
-  return list;
-}
-
 int bind_functions(PyObject *module) {
-  static PyMethodDef functions[] = {{"trace_opens", trace_opens, METH_VARARGS, NULL}, {0}};
-  if (PyModule_AddFunctions(module, functions) < 0) return -1;
   static PyType_Slot slots[] = {{Py_tp_dealloc, table_dealloc}, {Py_tp_methods, methods}, {0}};
   static PyType_Spec spec = {"jitsrc_gdb._native.FunctionTable", sizeof(FunctionTableObject),
                              .flags = Py_TPFLAGS_DEFAULT, .slots = slots};

@@ -10,6 +10,11 @@ int add_type(PyObject *module, PyType_Spec *spec) {
   return result;
 }
 
+void list_append(PyObject **list, PyObject *item) {
+  if (!item || (*list && PyList_Append(*list, item) < 0)) Py_CLEAR(*list);
+  Py_XDECREF(item);
+}
+
 static enum read_status read_by_callable(void *read, uint64_t address, void *buffer, size_t size) {
   if (PyErr_Occurred()) return READ_CANCELLED;
   PyObject *bytes =

@@ -43,13 +43,6 @@ static PyObject *add(PyObject *self, PyObject *args) {
   return NULL;
 }
 
-/* Clears `*list` if it fails. */
-static void append_origin(PyObject **list, const struct pattern *pattern) {
-  PyObject *origin = text_or_none(pattern->origin);
-  if (!origin || PyList_Append(*list, origin) < 0) Py_CLEAR(*list);
-  Py_XDECREF(origin);
-}
-
 static PyObject *matches(PyObject *self, PyObject *stack) {
   Py_ssize_t count = PyList_Size(stack);
   if (count < 0) return NULL;
@@ -60,7 +53,7 @@ static PyObject *matches(PyObject *self, PyObject *stack) {
     if (!PyArg_Parse(PyList_GetItem(stack, i), "z", &names[i])) Py_CLEAR(origins);
   const struct pattern *pattern = NULL;
   while (origins && (pattern = patterns_match(table_of(self), names, count, pattern)))
-    append_origin(&origins, pattern);
+    list_append(&origins, text_or_none(pattern->origin));
   free(names);
   return origins;
 }
@@ -69,19 +62,14 @@ static PyObject *abandoned(PyObject *self, PyObject *Py_UNUSED(nothing)) {
   PyObject *origins = PyList_New(0);
   const struct pattern *pattern = NULL;
   while (origins && (pattern = patterns_abandoned(table_of(self), pattern)))
-    append_origin(&origins, pattern);
+    list_append(&origins, text_or_none(pattern->origin));
   return origins;
-}
-
-static PyObject *depth(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-  return PyLong_FromSize_t(patterns_depth(table_of(self)));
 }
 
 static PyMethodDef methods[] = {
     {"add", add, METH_VARARGS, NULL},
     {"matches", matches, METH_O, NULL},
     {"abandoned", abandoned, METH_NOARGS, NULL},
-    {"depth", depth, METH_NOARGS, NULL},
     {0},
 };
 

@@ -66,7 +66,9 @@ static bool leave(struct call *call) {
   return !PyErr_Occurred();
 }
 
-int registers_from_dict(const struct arch *arch, PyObject *dict, struct registers *registers) {
+/* Names that are not general registers are ignored. 0, or -1 with an exception set. */
+static int registers_from_dict(const struct arch *arch, PyObject *dict,
+                               struct registers *registers) {
   *registers = (struct registers){0};
   PyObject *pc = PyDict_Check(dict) ? PyDict_GetItemString(dict, "pc") : NULL;
   if (!pc) {
@@ -89,13 +91,7 @@ static void put_number(PyObject **dict, const char *key, uint64_t number) {
   Py_XDECREF(value);
 }
 
-/* Takes `item`, which may be NULL. Clears `*list` on failure. */
-static void append(PyObject **list, PyObject *item) {
-  if (!item || (*list && PyList_Append(*list, item) < 0)) Py_CLEAR(*list);
-  Py_XDECREF(item);
-}
-
-PyObject *registers_to_dict(const struct arch *arch, const struct registers *registers) {
+static PyObject *registers_to_dict(const struct arch *arch, const struct registers *registers) {
   PyObject *dict = PyDict_New();
   put_number(&dict, "pc", registers->pc);
   for (unsigned i = 0; i < arch->register_count; i++)
@@ -113,7 +109,7 @@ static PyObject *register_names(PyObject *self, PyObject *Py_UNUSED(args)) {
   const struct arch *arch = unwinder_arch(((Unwinder *)self)->unwinder);
   PyObject *names = PyList_New(0);
   for (unsigned i = 0; names && i < arch->register_count; i++)
-    append(&names, PyUnicode_FromString(arch->register_names[i]));
+    list_append(&names, PyUnicode_FromString(arch->register_names[i]));
   return names;
 }
 
@@ -130,7 +126,7 @@ static bool parse_map(PyObject *item, PyObject **paths, struct unwind_map *map) 
   if (!good) return false;
   *map = (struct unwind_map){start,      end,  offset, bytes ? PyBytes_AsString(bytes) : NULL,
                              executable, false};
-  if (bytes) append(paths, bytes);
+  if (bytes) list_append(paths, bytes);
   return *paths;
 }
 
@@ -237,7 +233,7 @@ static PyObject *read_code(PyObject *self, PyObject *args) {
 }
 
 static void add_path(void *list, const char *path) {
-  if (*(PyObject **)list) append(list, path_or_none(path));
+  if (*(PyObject **)list) list_append(list, path_or_none(path));
 }
 
 static PyObject *module_files(PyObject *self, PyObject *Py_UNUSED(args)) {
@@ -258,13 +254,13 @@ static PyObject *symbol_addresses(PyObject *self, PyObject *args) {
       unwinder_symbol_addresses(unwinder, &call.memory, name, addresses, COUNT_OF(addresses));
   PyObject *list = leave(&call) ? PyList_New(0) : NULL;
   for (size_t i = 0; list && i < count; i++)
-    append(&list, PyLong_FromUnsignedLongLong(addresses[i]));
+    list_append(&list, PyLong_FromUnsignedLongLong(addresses[i]));
   return list;
 }
 
 static void add_trace_line(void *list, const char *line) {
   PyObject *borrowed = Py_NewRef(list);
-  if (!PyErr_Occurred()) append(&borrowed, PyUnicode_FromString(line));
+  if (!PyErr_Occurred()) list_append(&borrowed, PyUnicode_FromString(line));
   Py_XDECREF(borrowed);
 }
 
@@ -272,9 +268,9 @@ PyObject *collect_frames(struct walk *walk, Py_ssize_t limit) {
   PyObject *frames = PyList_New(0);
   while (frames) {
     const struct unwind_frame *frame = &walk->frame;
-    append(&frames,
-           Py_BuildValue("NsN", registers_to_dict(walk->arch, &frame->registers),
-                         unwind_method_name(frame->method), PyBool_FromLong(frame->interrupted)));
+    list_append(&frames, Py_BuildValue("NsN", registers_to_dict(walk->arch, &frame->registers),
+                                       unwind_method_name(frame->method),
+                                       PyBool_FromLong(frame->interrupted)));
     if ((Py_ssize_t)walk->depth + 1 >= limit) walk->stop = WALK_LIMIT;
     bool more = frames && !PyErr_CheckSignals() && walk_step(walk);
     if (PyErr_Occurred()) Py_CLEAR(frames);

@@ -8,11 +8,6 @@
 /* Borrowed from `object`. NULL, with TypeError set, if that is not an Unwinder. */
 struct unwinder *unwinder_from_object(PyObject *object);
 
-/* From a dict of gdb's register names, with the pc as "pc". Names that are not general registers
- * are ignored, and absent ones are unknown. 0, or -1 with an exception set. */
-int registers_from_dict(const struct arch *arch, PyObject *dict, struct registers *registers);
-PyObject *registers_to_dict(const struct arch *arch, const struct registers *registers);
-
 /* Runs a walk to its end, and lists its frames as Unwinder.walk does. */
 PyObject *collect_frames(struct walk *walk, Py_ssize_t limit);
 /* The same with the help of a _native.Search, whose target is left in the past. In calls.c. */

@@ -104,12 +104,6 @@ bool address_space_map(struct address_space *space, const struct unwind_map *map
   return done;
 }
 
-bool address_space_unmap(struct address_space *space, uint64_t start, uint64_t end) {
-  bool done = carve(space, start, end);
-  drop_old_modules(space);
-  return done;
-}
-
 static bool is_unchanged(const struct address_space *space, const struct unwind_map *maps,
                          size_t count) {
   if (count != space->regions.count) return false;

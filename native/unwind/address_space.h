@@ -33,7 +33,6 @@ void address_space_deinit(struct address_space *space);
 
 /* As their namesakes in unwinder.h. */
 bool address_space_map(struct address_space *space, const struct unwind_map *map);
-bool address_space_unmap(struct address_space *space, uint64_t start, uint64_t end);
 bool address_space_sync(struct address_space *space, const struct unwind_map *maps, size_t count);
 
 struct region *address_space_find(const struct address_space *space, uint64_t address);

@@ -42,12 +42,6 @@ bool unwinder_map(struct unwinder *unwinder, const struct unwind_map *map) {
   return address_space_map(&unwinder->space, map);
 }
 
-bool unwinder_unmap(struct unwinder *unwinder, uint64_t start, uint64_t end) {
-  flush(unwinder);
-  unwinder_target_moved(unwinder);
-  return address_space_unmap(&unwinder->space, start, end);
-}
-
 bool unwinder_sync(struct unwinder *unwinder, const struct unwind_map *maps, size_t count) {
   uint64_t epoch = unwinder->space.epoch;
   bool done = address_space_sync(&unwinder->space, maps, count);

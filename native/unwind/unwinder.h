@@ -22,10 +22,9 @@ struct unwinder *unwinder_create(const struct arch *arch);
 void unwinder_destroy(struct unwinder *unwinder);
 const struct arch *unwinder_arch(const struct unwinder *unwinder);
 
-/* As mmap and munmap: whatever was in the range goes, and the rest of a split map stays. Paths are
- * copied. All three are false if out of memory. */
+/* As mmap: whatever was in the range goes, and the rest of a split map stays. Paths are
+ * copied. Both are false if out of memory. */
 bool unwinder_map(struct unwinder *unwinder, const struct unwind_map *map);
-bool unwinder_unmap(struct unwinder *unwinder, uint64_t start, uint64_t end);
 /* Makes `maps`, in any order, the whole address space. Modules that stay keep their tables, unless
  * their file has changed. Implies unwinder_target_moved. */
 bool unwinder_sync(struct unwinder *unwinder, const struct unwind_map *maps, size_t count);

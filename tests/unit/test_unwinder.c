@@ -16,7 +16,7 @@ static void count_allocation(const volatile void *block, size_t size) {
 }
 static void ignore_release(const volatile void *block) { (void)block; }
 
-static void test_mapping_and_unmapping_in_any_order(void) {
+static void test_mapping_in_any_order(void) {
   static const char *const PATHS[] = {"a", "b", "c"};
   struct {
     const char *path;
@@ -26,9 +26,9 @@ static void test_mapping_and_unmapping_in_any_order(void) {
   unsigned seed = 1;
   for (int round = 0; round < 3000; round++) {
     uint64_t first = rand_r(&seed) % PAGES, after = first + rand_r(&seed) % (PAGES - first + 1) / 2;
-    const char *path = round % 3 ? PATHS[rand_r(&seed) % 3] : NULL;
+    const char *path = PATHS[rand_r(&seed) % 3];
     struct unwind_map map = {first * PAGE, after * PAGE, (uint64_t)round * PAGE, path, true, false};
-    CHECK(path ? unwinder_map(unwinder, &map) : unwinder_unmap(unwinder, map.start, map.end));
+    CHECK(unwinder_map(unwinder, &map));
     for (uint64_t page = first; page < after; page++) {
       model[page].path = path;
       model[page].offset = map.offset + (page - first) * PAGE;
@@ -98,10 +98,11 @@ static __attribute__((noinline)) void test_own_stack(void) {
   check_walks(unwinder, &registers, expected, count);
   CHECK_EQ(allocations, 0);
 
-  /* Unmapping one byte takes its cached rules, and leaves the rest of the module's. */
+  /* Mapping over one byte takes its cached rules, and leaves the rest of the module's. */
   struct walk walk;
   uint64_t start, end;
-  CHECK(unwinder_unmap(unwinder, registers.pc, registers.pc + 1));
+  CHECK(
+      unwinder_map(unwinder, &(struct unwind_map){.start = registers.pc, .end = registers.pc + 1}));
   walk_init(&walk, unwinder, &OWN, &registers);
   walk.tables_only = true;
   CHECK(!walk_step(&walk) && walk.stop == WALK_NO_RULE);
@@ -121,6 +122,6 @@ static __attribute__((noinline)) int descend(int depth) {
 }
 
 int main(void) {
-  test_mapping_and_unmapping_in_any_order();
+  test_mapping_in_any_order();
   return descend(10);
 }
