@@ -101,7 +101,11 @@ static bool conclude(struct analyser *analyser, const struct finding *finding, c
   if (!code_is_described(&w->code, finding->caller.pc - 1)) {
     struct registers proven = {.pc = finding->caller.pc};
     register_set(&proven, arch->sp, sp);
-    relate_caller(&w->paths, &w->code, &walk->frame.registers, &finding->caller, &proven);
+    /* A call into another mapping is to a dispatcher, as in V8: a long run that never arrives. */
+    uint64_t callee = code_call_before(&w->code, finding->caller.pc).target;
+    if (unwinder_map_at(walk->unwinder, callee) ==
+        unwinder_map_at(walk->unwinder, walk->frame.registers.pc))
+      relate_caller(&w->paths, &w->code, &walk->frame.registers, &finding->caller, &proven);
     uint64_t fp = finding->caller.value[arch->fp];
     if (register_known(&finding->caller, arch->fp) && fp - sp < LARGEST_FRAME)
       register_set(&proven, arch->fp, fp);
