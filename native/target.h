@@ -108,6 +108,7 @@ struct target {
   struct trace_index *index; /* If the target keeps one of its own. */
   bool counts_steps;         /* Each instruction is an event. */
   unsigned vector_size;      /* Of SVE's registers; 0 if there are none. */
+  int32_t process; /* What stands in, on this machine, for the thread that stopped last; or 0. */
   /* Asked every so often while the target runs. True interrupts it. */
   bool (*cancelled)(void *context);
   void *cancel_context;

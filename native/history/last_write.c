@@ -1,6 +1,6 @@
 /* Finds the last write to a range: from what is remembered, by a scan, or by running back. */
-#include "history/foothold.h"
 #include "history/kernel.h"
+#include "history/quiet.h"
 #include "history/scan.h"
 
 /* Stops at a leg's first system call that turn out to be other calls of the same routine. */
@@ -284,6 +284,8 @@ static enum status explore(struct hunt *hunt, const struct moment *before,
   struct moment foothold;
   bool done;
   TRY(foothold_for(timeline, cursor, reach, &foothold, &done));
+  if (!done && !leg.hidden_call && (!hunt->floor || hunt->floor->event <= leg.first.begin + 1))
+    TRY(quiet_foothold(history, hunt->range, &leg, cursor, before, &foothold, &done));
   struct range range = scan_widen(history, hunt->range, &leg.views);
   /* A buffered call's write is known only by running back to it. */
   hunt->exact = leg.hidden_call && (!done || foothold.event <= leg.hidden_event);

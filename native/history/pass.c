@@ -10,7 +10,8 @@ enum status pass_rewind(struct pass *pass, const struct moment *moment) {
   TRY(timeline_go(timeline, moment));
   pass->last_pc = 0;
   pass->ended = moment_is(&pass->to, &timeline->here);
-  pass->end_armed = !pass->end_is_trapped && !pass->to.at_end;
+  pass->distant = false;
+  pass->end_armed = !pass->end_is_trapped && !pass->to.at_end && pass->to.thread;
   pass->end_trap = timeline_trap_for(&pass->to);
   return pass->end_armed ? timeline_add_trap(timeline, &pass->end_trap) : STATUS_OK;
 }
@@ -34,6 +35,15 @@ static void disarm_end(struct pass *pass) {
   pass->end_armed = false;
 }
 
+enum status pass_set_distant(struct pass *pass, bool distant) {
+  struct timeline *timeline = &pass->history->timeline;
+  pass->distant = distant;
+  if (!pass->end_armed) return STATUS_OK;
+  if (!distant) return timeline_add_trap(timeline, &pass->end_trap);
+  timeline_remove_trap(timeline, &pass->end_trap);
+  return STATUS_OK;
+}
+
 void pass_trap_end(struct pass *pass) {
   disarm_end(pass);
   pass->end_is_trapped = true;
@@ -52,9 +62,10 @@ enum status pass_resume(struct pass *pass) {
   pass->last_pc = timeline->here.reason == STOP_WATCH ? timeline->here.registers.pc : 0;
   bool stops_by_itself = pass->end_is_trapped || pass->to.at_end;
   timeline->target->patience = pass->end_armed ? PATIENCE : stops_by_itself ? 0 : GLANCE;
+  if (pass->distant) timeline->target->patience = GLANCE;
   TRY(timeline_resume(timeline, FORWARD));
   check_end(pass);
-  if (timeline->here.reason == STOP_ARRIVED) disarm_end(pass);
+  if (timeline->here.reason == STOP_ARRIVED && (!pass->distant || pass->ended)) disarm_end(pass);
   return STATUS_OK;
 }
 

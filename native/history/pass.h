@@ -11,6 +11,7 @@ struct pass {
   size_t plot_count;
   struct moment from, to;
   bool end_is_trapped; /* The caller's traps stop at `to`, which then needs none of its own. */
+  bool distant; /* The end is a long way off, and has no trap for now. */
   bool starts_event;   /* Nothing runs in the event of `from` before it. */
   bool ended;
 
@@ -35,6 +36,8 @@ enum status pass_begin(struct pass *pass);
 enum status pass_rewind(struct pass *pass, const struct moment *moment);
 void pass_finish(struct pass *pass);
 
+/* Lifts the pass's own trap at the end while that is `distant`, and stops every so often. */
+enum status pass_set_distant(struct pass *pass, bool distant);
 /* Says that a trap of the caller's now stops at `to`. */
 void pass_trap_end(struct pass *pass);
 

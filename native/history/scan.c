@@ -1,22 +1,26 @@
 #include "history/scan.h"
 
-#include "history/foothold.h"
 #include "history/pass.h"
+#include "history/quiet.h"
 
 enum { MAX_STOPS = 500, MAX_SCANNED = 8 * MAX_WATCHES, PAGE = 4096 };
+/* Of a long run, the part that has a trap at its end. That may be on hot code. */
+#define LAST_SECONDS 0.2
 
 struct scan {
   struct pass pass;
   struct plot plot;
   uint64_t floor;
   struct lead lead;
+  struct trap end; /* The scan's own, if it has one. */
+  struct quiet quiet;
+  unsigned stops;
   bool repeating; /* The last stop was in the middle of a repeated instruction. */
 };
 
 struct range scan_widen(const struct history *history, struct range range, struct views *views) {
   const uint64_t word = history->code.arch->word_size;
   const uint64_t start = range.address, end = start + range.cells.size;
-  /* One register is better left for the end of the run, unless the neighbours need it. */
   uint64_t words = history->timeline.watch_limit / views->count;
   uint64_t low = start & -word, high = (end + word - 1) & -word;
   if (high == end && high % PAGE && (high - low) / word < words) high += word;
@@ -101,13 +105,15 @@ static enum status arm(struct scan *scan, const struct moment *later, bool *done
                                timeline->watch_limit, traps);
   bool spare = count < timeline->watch_limit;
   const struct moment *to = &pass->to;
+  bool timed = false; /* It ends at the first glance past `to`. */
   if (to->thread || !trap_soon_after(timeline, to->event, later->event, &end)) {
-    if (!to->thread) to = later;
+    timed = !to->thread && timeline_seconds(timeline, to->event, later->event) > NEAR_SECONDS;
+    if (!to->thread && !timed) to = later;
     end = timeline_trap_for(to);
     if (to->touched && (spare || is_watched(scan, to->touched)))
       end = (struct trap){TRAP_WATCH, to->touched, .size = 1};
   }
-  bool needed = !to->at_end && !(end.kind == TRAP_WATCH && is_watched(scan, end.address));
+  bool needed = !timed && !to->at_end && !(end.kind == TRAP_WATCH && is_watched(scan, end.address));
   if (!spare && end.kind == TRAP_HARD_BREAK && code_function(&history->code, end.address))
     end.kind = TRAP_BREAK;
   *done = count <= timeline->watch_limit && (!needed || spare || end.kind == TRAP_BREAK) &&
@@ -115,12 +121,13 @@ static enum status arm(struct scan *scan, const struct moment *later, bool *done
   if (!*done) return STATUS_OK;
 
   /* A breakpoint on hot code is given up after a while, if it is the pass's own. */
-  pass->end_is_trapped = to != &pass->to || !to->thread || end.kind != TRAP_HARD_BREAK;
+  pass->end_is_trapped = !timed && (to != &pass->to || !to->thread || end.kind != TRAP_HARD_BREAK);
   TRY(pass_begin(pass));
   TRY(plot_begin(history, &scan->plot));
   for (unsigned i = 0; i < count; i++) traps[i].filter.kind = FILTER_NONE;
-  TRY(views_watch(history, traps, count, !pass->end_is_trapped));
+  TRY(views_watch(history, traps, count, pass->end_armed));
   if (!needed || !pass->end_is_trapped) return STATUS_OK;
+  scan->end = end;
   enum status status = timeline_add_trap(timeline, &end);
   if (status == STATUS_NO_REGISTERS) timeline->watch_limit = count;
   /* Its module may not have been loaded yet. */
@@ -128,26 +135,59 @@ static enum status arm(struct scan *scan, const struct moment *later, bool *done
   return *done ? status : STATUS_OK;
 }
 
+/* Goes on to the next stop, and notes it. */
+static enum status advance(struct scan *scan) {
+  struct pass *pass = &scan->pass;
+  struct timeline *timeline = &pass->history->timeline;
+  const struct stop *here = &timeline->here;
+  /* Within a repeated instruction, rr replays from a checkpoint for each hit that it runs to. */
+  TRY(scan->repeating ? pass_step(pass) : pass_resume(pass));
+  scan->stops += here->reason != STOP_ARRIVED || scan->repeating;
+  struct insn next;
+  scan->repeating = here->reason == STOP_WATCH &&
+                    code_insn_at(&pass->history->code, here->registers.pc, &next) &&
+                    next.counter != REGISTER_NONE;
+  /* An access that leaves the target just at the end came before it. */
+  if (here->reason != STOP_WATCH || (pass->ended && !moment_is(&pass->to, here))) return STATUS_OK;
+  TRY(note_access(scan));
+  struct moment now = timeline_now(timeline);
+  pass_stamp(pass, &now);
+  return scan->repeating || pass->ended ? STATUS_OK : timeline_anchor_if_it_pays(timeline, &now);
+}
+
+static bool goes_on(const struct scan *scan) { return !scan->pass.ended && scan->stops < MAX_STOPS; }
+
+static double seconds_left(const struct pass *pass) {
+  const struct timeline *timeline = &pass->history->timeline;
+  return timeline_seconds(timeline, timeline->here.event, pass->to.event);
+}
+
+/* Runs all but the last part of a long way. */
+static enum status cross(struct scan *scan) {
+  struct pass *pass = &scan->pass;
+  struct timeline *timeline = &pass->history->timeline;
+  quiet_begin(&scan->quiet, pass->history, &pass->to);
+  scan->plot.span.witnessed = true;
+  timeline_remove_trap(timeline, &scan->end);
+  TRY(pass_set_distant(pass, true));
+  while (goes_on(scan) && seconds_left(pass) > LAST_SECONDS) {
+    TRY(advance(scan));
+    if (timeline->here.reason == STOP_ARRIVED && !pass->ended) TRY(quiet_witness(&scan->quiet));
+  }
+  TRY(pass_set_distant(pass, false));
+  return scan->end.address ? timeline_add_trap(timeline, &scan->end) : STATUS_OK;
+}
+
 static enum status run(struct scan *scan, const struct moment *later, bool *done) {
   struct pass *pass = &scan->pass;
-  const struct stop *here = &pass->history->timeline.here;
   TRY(arm(scan, later, done));
-  for (unsigned stops = 0; *done && !pass->ended; *done = ++stops < MAX_STOPS) {
-    /* Within a repeated instruction, rr replays from a checkpoint for each hit that it runs to. */
-    TRY(scan->repeating ? pass_step(pass) : pass_resume(pass));
-    struct insn next;
-    scan->repeating = here->reason == STOP_WATCH &&
-                      code_insn_at(&pass->history->code, here->registers.pc, &next) &&
-                      next.counter != REGISTER_NONE;
-    /* An access that leaves the target just at the end came before it. */
-    if (here->reason != STOP_WATCH || (pass->ended && !moment_is(&pass->to, here))) continue;
-    TRY(note_access(scan));
-    struct moment now = timeline_now(&pass->history->timeline);
-    pass_stamp(pass, &now);
-    if (!scan->repeating && !pass->ended)
-      TRY(timeline_anchor_if_it_pays(&pass->history->timeline, &now));
-  }
   if (!*done) return STATUS_OK;
+  bool distant = seconds_left(pass) > NEAR_SECONDS;
+  if (distant) TRY(cross(scan));
+  while (goes_on(scan)) TRY(advance(scan));
+  *done = pass->ended;
+  if (!*done) return STATUS_OK;
+  if (distant) TRY(quiet_remember(&scan->quiet, scan->plot.range, &pass->to));
   if (pass->from.event <= scan->floor) pass->from = moment_ending(scan->floor);
   return pass_remember(pass);
 }
@@ -168,6 +208,7 @@ enum status history_scan(struct history *history, struct range range, const stru
     history->defers_names = false;
     pass_finish(&scan.pass);
     plot_deinit(&scan.plot);
+    quiet_deinit(&scan.quiet);
   }
   return status == STATUS_NO_REGISTERS ? STATUS_OK : status;
 }

@@ -17,6 +17,7 @@ struct span {
   VECTOR(struct write *) writes; /* Oldest first. Owned. */
   uint8_t *unsure;               /* NULL, or for each cell whether a store may be missing. Owned. */
   bool unaudited;                /* A store that changed nothing may be missing. */
+  bool witnessed; /* Its run also tried to show that the pages around were quiet (quiet.h). */
   /* For each block of cells, the writes that touch it: members[starts[block]...]. */
   uint32_t *starts, *members;
 };

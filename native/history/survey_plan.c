@@ -130,6 +130,16 @@ static enum status choose_end(struct history *history, const struct want *latest
   return timeline_anchor(timeline, &pass->to);
 }
 
+/* The search for a start may have shown that most of a long stretch is quiet. */
+static struct want *skip_known(struct history *history, struct want **wants, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    struct want *want = wants[i];
+    const struct write *write = spans_last_write(&history->spans, want->range.cells, &want->cursor);
+    if (write) want->cursor = write->at;
+  }
+  return latest_of(wants, count);
+}
+
 static enum status plan_and_run(struct survey *survey, struct want **wants, size_t count,
                                 unsigned eighths, size_t *taken, plot_list *plots) {
   struct history *history = survey->history;
@@ -140,7 +150,10 @@ static enum status plan_and_run(struct survey *survey, struct want **wants, size
   struct pass pass = {.history = history};
   struct write *seed;
   TRY(choose_start(history, wants[(*taken - 1) * eighths / 8], &pass, &seed));
-  TRY(choose_end(history, latest, &pass));
+  const struct want *last = latest;
+  if (timeline_seconds(&history->timeline, pass.from.event, last->cursor.event) > NEAR_SECONDS)
+    last = skip_known(history, wants, *taken);
+  TRY(choose_end(history, last, &pass));
   enum order order = moment_order(&pass.from, &pass.to);
   if (order == SAME || order == LATER) return STATUS_OK;
 

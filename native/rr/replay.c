@@ -18,7 +18,6 @@ struct replay {
   VECTOR(struct trap)
   traps; /* The filters' `ends` are not kept alive, and only watches have any. */
   int32_t thread;
-  pid_t process; /* What stands in for that thread on this machine, or 0. */
   uint64_t pc;
   unsigned debug_registers; /* How many are ours to use; 0 until they have been counted. */
   uint64_t home;            /* A checkpoint where the user started, made before our first jump. */
@@ -88,7 +87,7 @@ static enum status describe_stop(struct replay *replay, struct stop *stop) {
   TRY(command_number(replay, &stop->ticks, NULL));
   uint64_t process = 0;
   if (replay->description.local) TRY(command_number(replay, &process, NULL));
-  replay->process = (pid_t)process;
+  replay->target.process = (int32_t)process;
   const char *reply = next_reply(replay);
   size_t length = reply ? strlen(reply) : 0;
   struct registers *registers = &stop->registers;
@@ -109,7 +108,7 @@ static enum status await_stop(struct replay *replay, bool stepping, struct stop 
   /* A step or a jump is left to finish: rr would not heed an interrupt before that anyway. */
   struct interruption interruption = {&replay->target, .milliseconds = replay->target.patience,
                                       .forbidden = stepping};
-  replay->process = 0;
+  replay->target.process = 0;
   const char *reply = link_reply(&replay->link, &interruption);
   const char *thread = reply && reply[0] == 'T' ? strstr(reply, "thread:") : NULL;
   uint8_t signal;
@@ -387,13 +386,13 @@ static enum status count_debug_registers(struct replay *replay) {
 
 /* Many times faster than a packet, but it would show our breakpoints, and obeys page protection. */
 static bool read_directly(struct replay *replay, uint64_t address, void *buffer, size_t size) {
-  if (!replay->process || !link_drain(&replay->link)) return false;
+  if (!replay->target.process || !link_drain(&replay->link)) return false;
   for (size_t i = 0; i < replay->traps.count; i++)
     if (replay->traps.items[i].kind == TRAP_BREAK &&
         replay->traps.items[i].address - address < size)
       return false;
   struct iovec ours = {buffer, size}, theirs = {(void *)(uintptr_t)address, size};
-  return process_vm_readv(replay->process, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+  return process_vm_readv(replay->target.process, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
 static enum read_status read_memory(void *context, uint64_t address, void *buffer, size_t size) {

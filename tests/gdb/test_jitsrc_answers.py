@@ -43,6 +43,15 @@ def test_with_system_calls_buffered(recordings, recipe):
 
 
 @heavy
+@pytest.mark.parametrize("case", ["written_when_mapped", "written_long_after"])
+@pytest.mark.parametrize("questions", [0, None], ids=["jitblame first", "jitsrc first"])
+def test_code_that_stayed_writable_for_seconds(recordings, case, questions):
+    recording = recordings.of([case])
+    recording.open()
+    recording.check(case, questions=questions, blame=True)
+
+
+@heavy
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
 def test_a_forked_child(recordings, flags):
     recordings.of(["forked_child"], flags, in_child=True).check("forked_child", blame=True)
