@@ -3,7 +3,7 @@
 import gdb
 
 from .. import UserError
-from .base import Command, Options
+from .base import Command, Options, write_unpaged
 
 
 class Jitblame(Command):
@@ -32,9 +32,10 @@ class Jitblame(Command):
         from ..report import blame, blame_html, blame_text
         from ..report.escape import printable
         from ..session import style
+        from ..session.charset import typed_path
         from ..session.search import blaming
 
-        page = Path(options["html"]).expanduser() if "html" in options else None
+        page = Path(typed_path(options["html"])) if "html" in options else None
         # Before the search, which may be long.
         if page and (page.is_dir() or not page.parent.is_dir()):
             raise UserError(f"Cannot write {page}; give -html a file in a directory that exists.")
@@ -43,9 +44,7 @@ class Jitblame(Command):
         if page:
             page.write_text(blame_html.render(result), encoding="utf-8")
         if json:
-            with gdb.with_parameter("width", None), gdb.with_parameter("height", None):
-                for piece in blame.json_pieces(result):
-                    gdb.write(piece)
+            write_unpaged(blame.json_pieces(result))
         elif page:
             for line in (printable(f"Wrote {page}."), *blame.notes(result)):
                 gdb.write(f"{line}\n")

@@ -17,6 +17,7 @@ MAX_LINE_CHARACTERS = 300
 
 def source_lines(path: str, wanted: set[int]) -> dict[int, str]:
     """Those lines of a file and their neighbours; none if it cannot be read."""
+    path = os.fsdecode(path.encode(errors="surrogateescape"))
     try:
         if not os.path.isfile(path) or os.path.getsize(path) > MAX_SOURCE_BYTES:
             return {}

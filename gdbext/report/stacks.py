@@ -100,7 +100,9 @@ def format_stack(
 ) -> str:
     """One stack on its own: its helpers, if there is room, and `callers` frames more."""
     helpers = helper_count(stack)
-    frames = stack[: helpers + callers]
+    # A copy routine has no name without libc's debug symbols.
+    nameless = len(stack) > 1 and not helpers and not stack[0]["function"]
+    frames = stack[: helpers + nameless + callers]
     if width is not None and len(format_frames(frames)) > width:
         frames = frames[helpers:]
     return format_frames(frames, style, width)

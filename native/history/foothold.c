@@ -161,6 +161,7 @@ enum status foothold_for(struct timeline *timeline, const struct moment *cursor,
     if (!anchor || (*found && anchor->event <= foothold->event)) break;
     *foothold = *anchor;
     *found = true;
+    if (cursor->event <= reach->limit) break;
     TRY(stride(timeline, *foothold, cursor, reach->floor, &moved));
   }
   return STATUS_OK;

@@ -11,7 +11,7 @@ struct pass {
   size_t plot_count;
   struct moment from, to;
   bool end_is_trapped; /* The caller's traps stop at `to`, which then needs none of its own. */
-  bool distant; /* The end is a long way off, and has no trap for now. */
+  bool distant;        /* The end is a long way off, and has no trap for now. */
   bool starts_event;   /* Nothing runs in the event of `from` before it. */
   bool ended;
 

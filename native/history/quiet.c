@@ -82,9 +82,8 @@ enum status quiet_remember(struct quiet *quiet, struct range range, const struct
   struct history *history = quiet->history;
   struct mapping mapping;
   update(quiet, 0);
-  if (quiet->failed ||
-      !trace_index_mapping(history->timeline.index, range.thread, to->event, range.address,
-                           &mapping))
+  if (quiet->failed || !trace_index_mapping(history->timeline.index, range.thread, to->event,
+                                            range.address, &mapping))
     return STATUS_OK;
   const uint64_t half = FORK_MAX_PAGES / 2 * FORK_PAGE, middle = range.address & -FORK_PAGE;
   uint64_t start = middle - mapping.start > half ? middle - half : mapping.start;
@@ -93,15 +92,17 @@ enum status quiet_remember(struct quiet *quiet, struct range range, const struct
   uint64_t events[FORK_MAX_PAGES];
   forks_untouched_since(&quiet->forks, history->timeline.target->process, start, count, events);
 
-/* Spans overlap, so that an instruction that lies across two pages is in one. */
+  /* Spans overlap, so that an instruction that lies across two pages is in one. */
   for (size_t i = 0; i < count; i++) {
-    struct range page = range_part(range, (int64_t)(start + i * FORK_PAGE - range.address), FORK_PAGE);
+    struct range page =
+        range_part(range, (int64_t)(start + i * FORK_PAGE - range.address), FORK_PAGE);
     if (events[i] && !has_stayed(history, page, events[i])) events[i] = 0;
     struct span span = {page.cells, moment_ending(events[i]), .to = *to};
     if (events[i]) TRY(spans_add(&history->spans, &span));
     if (!i || !events[i] || !events[i - 1]) continue;
     uint64_t later = events[i] > events[i - 1] ? events[i] : events[i - 1];
-    span = (struct span){range_part(page, -MARGIN, 2 * MARGIN).cells, moment_ending(later), .to = *to};
+    span =
+        (struct span){range_part(page, -MARGIN, 2 * MARGIN).cells, moment_ending(later), .to = *to};
     TRY(spans_add(&history->spans, &span));
   }
   return STATUS_OK;

@@ -11,7 +11,7 @@
 struct quiet {
   struct history *history;
   fork_list forks;
-  uint64_t from, to; /* The events of the run. */
+  uint64_t from, to;  /* The events of the run. */
   uint64_t witnessed; /* That of its last checkpoint. */
   bool failed;
 };

@@ -155,7 +155,9 @@ static enum status advance(struct scan *scan) {
   return scan->repeating || pass->ended ? STATUS_OK : timeline_anchor_if_it_pays(timeline, &now);
 }
 
-static bool goes_on(const struct scan *scan) { return !scan->pass.ended && scan->stops < MAX_STOPS; }
+static bool goes_on(const struct scan *scan) {
+  return !scan->pass.ended && scan->stops < MAX_STOPS;
+}
 
 static double seconds_left(const struct pass *pass) {
   const struct timeline *timeline = &pass->history->timeline;

@@ -44,7 +44,8 @@ static bool list_traced(pid_t tracer, uint64_t event, fork_list *traced) {
   bool whole = true;
   for (const struct dirent *entry; whole && (entry = readdir(processes));) {
     pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-    if (pid && task_of(pid).tracer == tracer) whole = vector_push(traced, (struct fork){pid, event});
+    if (pid && task_of(pid).tracer == tracer)
+      whole = vector_push(traced, (struct fork){pid, event});
   }
   closedir(processes);
   return whole;

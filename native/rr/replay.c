@@ -82,7 +82,7 @@ static enum status describe_stop(struct replay *replay, struct stop *stop) {
   link_queue(&replay->link, "g");
   bool completed = false;
   TRY(command_number(replay, &stop->event, &completed));
-  stop->event += completed; /* rr 5.9 gives the last event done; earlier ones gave the next. */
+  stop->event += completed; /* rr 5.8 on gives the last event done; earlier ones gave the next. */
   next_reply(replay);
   TRY(command_number(replay, &stop->ticks, NULL));
   uint64_t process = 0;

@@ -128,7 +128,7 @@ class Record:
                     self._shown = wanted
                     continue
                 stop = max(self._shown - self._stride, min(self._shown + self._stride, reached))
-                gdb.execute(f"record goto {self._numbers[stop]}", to_string=True)
+                gdb.execute(f"record goto {self._numbers[stop]:#x}", to_string=True)
                 self._shown = stop
 
     def event_number(self, event: int) -> int:

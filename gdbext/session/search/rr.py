@@ -30,7 +30,7 @@ def _connection_descriptor() -> int:
 
 class Replay:
     def __init__(self, arch: str) -> None:
-        if "disabled" in gdb.execute("show remote noack-packet", to_string=True):
+        if gdb.parameter("remote noack-packet") is False:
             raise UserError("rr's packets are acknowledged; leave `set remote noack-packet` auto.")
         table = gdb.execute("maint print remote-registers", to_string=True)
         registers = {

@@ -9,6 +9,7 @@ import gdb
 
 from ... import UserError, _native
 from .. import functions, mappings, patterns, unwinder
+from ..charset import for_files
 from . import recorder
 from .host import Host
 
@@ -34,7 +35,7 @@ def _constants() -> list[tuple[int, int]]:
     """The read-only parts of the modules."""
     private = [each for each in mappings.current() if each.path and each.permissions[3] == "p"]
     modules = {each.path for each in private if each.executable and each.offset}
-    modules |= {objfile.filename for objfile in gdb.objfiles()}
+    modules |= {for_files(objfile.filename or "") for objfile in gdb.objfiles()}
     return [(m.start, m.end) for m in private if m.path in modules and not m.writable]
 
 

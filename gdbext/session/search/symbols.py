@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,7 @@ import gdb
 from ... import _native
 from ...report.stacks import Frame, Stack
 from .. import functions, unwinder
+from ..charset import for_files
 from ..feeds import target
 from ..past_names import PastNames
 
@@ -42,6 +44,17 @@ def _declaration(block: gdb.Block) -> gdb.Symbol | None:
     if block.superblock and block.superblock.is_static:
         return block.function
     return next((symbol for symbol in block if symbol.is_argument and symbol.line), None)
+
+
+@contextmanager
+def _no_backtrace_limit() -> Iterator[None]:
+    """gdb.with_parameter would put the limit back in decimal, whatever the user's radix."""
+    limit = gdb.parameter("backtrace limit")
+    gdb.set_parameter("backtrace limit", None)
+    try:
+        yield
+    finally:
+        gdb.set_parameter("backtrace limit", limit and f"{limit:#x}")
 
 
 class Stacks:
@@ -77,7 +90,7 @@ class Stacks:
         between: list[int] = []
         frame: gdb.Frame | None = gdb.newest_frame()
         agreed = True
-        with gdb.with_parameter("backtrace limit", None):
+        with _no_backtrace_limit():
             while frame and len(seen) < MAX_FRAMES:
                 kind = frame.type()
                 # A store that has just been made is given the address that it was made at.
@@ -124,7 +137,7 @@ class Stacks:
         """Corrects a line that lies outside its function (see source_line.h)."""
         if not head or (head.symtab.filename == symtab.filename and line >= head.line):
             return symtab, line
-        if lines := self._line_tables(symtab.objfile.filename or ""):
+        if lines := self._line_tables(for_files(symtab.objfile.filename or "")):
             linked = unwinder.space().native.place(target.read, address)[1]
             file, found = _native.source_line(lines, linked)
             if os.path.basename(file) == os.path.basename(head.symtab.filename):

@@ -10,7 +10,8 @@
 
 enum { IS_64 = sizeof(void *) == 8 };
 
-size_t emit_bump(uint8_t *code, int bump) {
+/* Inlined, its store would be merged with the body's, and take their line. */
+__attribute__((noinline)) size_t emit_bump(uint8_t *code, int bump) {
   return bump ? PUT(code, uint8_t, 0xff, IS_64 ? 0xc7 : 0xc0) /* inc x */
               : PUT(code, uint8_t, 0x66, 0x90);               /* nop */
 }
