@@ -17,7 +17,6 @@ struct entry {
 
 struct patterns {
   VECTOR(struct entry) entries;
-  size_t depth;
   pcre2_match_context *limits;
   pcre2_match_data *scratch;
 };
@@ -81,7 +80,6 @@ bool patterns_add(struct patterns *table, const char *base_regex, const char *fu
   if (entry.function) {
     if (entry.pattern.source && entry.pattern.dest && entry.pattern.origin &&
         vector_push(&table->entries, entry)) {
-      if (pattern->hops >= table->depth) table->depth = (size_t)pattern->hops + 1;
       return true;
     }
     snprintf(error, PATTERN_ERROR_SIZE, "out of memory");
@@ -89,8 +87,6 @@ bool patterns_add(struct patterns *table, const char *base_regex, const char *fu
   entry_deinit(&entry);
   return false;
 }
-
-size_t patterns_depth(const struct patterns *table) { return table->depth; }
 
 static size_t index_after(const struct patterns *table, const struct pattern *previous) {
   return previous ? (size_t)((const struct entry *)previous - table->entries.items) + 1 : 0;

@@ -26,9 +26,6 @@ enum { PATTERN_ERROR_SIZE = 256 };
 bool patterns_add(struct patterns *table, const char *base_regex, const char *function_regex,
                   const struct pattern *pattern, char error[PATTERN_ERROR_SIZE]);
 
-/* How many frames of a stack the table can look at. */
-size_t patterns_depth(const struct patterns *table);
-
 /* The first pattern after `previous` that has run into the limit on backtracking, or NULL. Such a
  * pattern matches nothing from then on. */
 const struct pattern *patterns_abandoned(const struct patterns *table,

@@ -76,9 +76,11 @@ static enum status catch_up(struct slicer *slicer, struct cursor *cursor, bool *
   return STATUS_OK;
 }
 
-static bool overwritten(const struct passage *passage, uint64_t address) {
+/* All of a load counts, with its margins: what is found for one byte is kept for its neighbours. */
+static bool overwritten(const struct passage *passage, uint64_t address, unsigned size) {
   for (unsigned i = 0; i < passage->store_count; i++)
-    if (address + MARGIN - passage->stores[i].address < passage->stores[i].size + 2 * MARGIN)
+    if (address + size + MARGIN - passage->stores[i].address <
+        passage->stores[i].size + size + 2 * MARGIN)
       return true;
   return passage->stores_elsewhere;
 }
@@ -107,7 +109,9 @@ static enum status follow_load(struct slicer *slicer, struct cursor *cursor,
     bool known = operand_address(arch, &insn->load, &cursor->position.registers, &address);
     address += offset;
     /* What a store to the byte's own place has kept of it cannot have been overwritten before. */
-    if (known && (address == request->address || !overwritten(&cursor->passage, address))) break;
+    if (known && (address == request->address ||
+                  !overwritten(&cursor->passage, address - offset, insn->load.size)))
+      break;
     if (!cursor->ahead) return STATUS_OK;
     TRY(catch_up(slicer, cursor, &done));
     if (!done) return STATUS_OK;

@@ -37,7 +37,6 @@ int main(void) {
   CHECK(add(table, "b", "<unnamed>", 0, ".*", "0"));
   CHECK(add(table, "c", "Vec<.*>::new_<.*>", 2, "gr\\u00f6\\w+$", "begin()"));
   CHECK(add(table, "d", "", 1, "Asm::", "buffer"));
-  CHECK_EQ(patterns_depth(table), 3);
 
   MATCHES("ad", "__memmove_avx_unaligned_erms", "Asm::finish(int)");
   MATCHES("d", "my_memcpy", "Asm::finish");
