@@ -62,45 +62,14 @@ static enum status come_from_before(struct timeline *timeline, struct station *s
   return STATUS_OK;
 }
 
-/* Makes an anchor from after the code at `pc` was mapped, unless the station has one. */
-static enum status anchor_after_loading(struct timeline *timeline, const struct station *station,
-                                        uint64_t pc) {
-  const struct moment *now = &station->moment, *anchor = timeline_anchor_before(timeline, now);
-  struct mapping mapping;
-  struct stretch stretch;
-  if (!timeline->index || !timeline->target->slow_backward ||
-      !trace_index_mapping(timeline->index, now->thread, now->event, pc, &mapping) ||
-      !trace_index_stretch(timeline->index, now->thread, now->event, mapping.cell, &stretch) ||
-      (anchor && anchor->event > stretch.begin))
-    return STATUS_OK;
-  return timeline_seek(timeline, stretch.begin, now);
-}
-
-static enum status set_breakpoints(struct timeline *timeline, enum trap_kind kind,
-                                   const uint64_t *pcs, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    TRY(timeline_add_trap(timeline, &(struct trap){kind, pcs[i], .size = 0}));
-  return STATUS_OK;
-}
-
-/* rr goes back by replaying from a checkpoint, and silently leaves out a software breakpoint whose
- * library was loaded after that. */
-static enum status depart_for(struct timeline *timeline, const struct station *station,
-                              const uint64_t *pcs, size_t count) {
-  TRY(depart(timeline, station));
-  enum status status = set_breakpoints(timeline, TRAP_HARD_BREAK, pcs, count);
-  if (status != STATUS_NO_REGISTERS) return status;
-  for (size_t i = 0; i < count; i++) TRY(anchor_after_loading(timeline, station, pcs[i]));
-  TRY(depart(timeline, station));
-  return set_breakpoints(timeline, TRAP_BREAK, pcs, count);
-}
-
 static enum status back_to(void *context, struct station *station, const uint64_t *pcs,
                            size_t count, bool *done) {
   struct timeline *timeline = context;
   TRY(come_from_before(timeline, station, pcs, count, done));
   if (*done) return STATUS_OK;
-  TRY(depart_for(timeline, station, pcs, count));
+  TRY(depart(timeline, station));
+  for (size_t i = 0; i < count; i++)
+    TRY(timeline_add_breakpoint_behind(timeline, &(struct trap){TRAP_BREAK, pcs[i], .size = 0}));
   const struct stop *here = &timeline->here;
   do TRY(timeline_resume(timeline, BACKWARD));
   while (here->reason != STOP_EDGE &&

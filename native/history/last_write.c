@@ -140,8 +140,8 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
       timeline_remove_traps(timeline);
       for (unsigned i = 0; i < count; i++) traps[i].filter = history_load_filter(history);
       TRY(views_watch(history, traps, count, 0));
-      if (bounded) timeline_add_trap(timeline, &bound);
-      if (floored) timeline_add_trap(timeline, &floor);
+      if (bounded) timeline_add_breakpoint_behind(timeline, &bound);
+      if (floored) timeline_add_breakpoint_behind(timeline, &floor);
       rearm = false;
     }
     TRY(timeline_resume(timeline, BACKWARD));

@@ -55,6 +55,23 @@ enum status timeline_add_trap(struct timeline *timeline, const struct trap *trap
   return timeline->target->operations->add_trap(timeline->target, trap);
 }
 
+/* rr goes back by replaying from a checkpoint, and silently leaves out a breakpoint whose library
+ * was loaded after that. It then misses it, or hangs on meeting it in a second attempt. But it sets
+ * them all again after any hit, so give it one, that is never reported, just after the loading. */
+enum status timeline_add_breakpoint_behind(struct timeline *timeline, const struct trap *trap) {
+  TRY(timeline_add_trap(timeline, trap));
+  const struct stop *here = &timeline->here;
+  struct mapping mapping;
+  struct stretch loading;
+  if (!timeline->index || !timeline->target->slow_backward ||
+      !trace_index_mapping(timeline->index, here->thread, here->event, trap->address, &mapping) ||
+      !trace_index_stretch(timeline->index, here->thread, here->event, mapping.cell, &loading))
+    return STATUS_OK;
+  struct event_summary summary = trace_index_event(timeline->index, loading.begin);
+  struct trap never = {TRAP_BREAK, summary.pc, .filter = {FILTER_SUM_WITHIN, .extent = 0}};
+  return summary.returns ? timeline_add_trap(timeline, &never) : STATUS_OK;
+}
+
 void timeline_remove_trap(struct timeline *timeline, const struct trap *trap) {
   timeline->target->operations->remove_trap(timeline->target, trap);
 }

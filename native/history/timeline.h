@@ -46,6 +46,8 @@ enum status timeline_lend(struct timeline *timeline);
 enum status timeline_resume(struct timeline *timeline, enum direction direction);
 enum status timeline_step(struct timeline *timeline, enum direction direction);
 enum status timeline_add_trap(struct timeline *timeline, const struct trap *trap);
+/* The same for a TRAP_BREAK that is to be run back to. */
+enum status timeline_add_breakpoint_behind(struct timeline *timeline, const struct trap *trap);
 void timeline_remove_trap(struct timeline *timeline, const struct trap *trap);
 void timeline_remove_traps(struct timeline *timeline);
 
