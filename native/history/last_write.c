@@ -117,6 +117,14 @@ static bool trap_near_floor(struct history *history, const struct moment *floor,
   return any;
 }
 
+static bool is_at_floor(const struct hunt *hunt, const struct trap *trap) {
+  const struct timeline *timeline = &hunt->history->timeline;
+  const struct stop *here = &timeline->here;
+  if (stop_order(here, hunt->floor) == EARLIER || moment_is(hunt->floor, here)) return true;
+  return !hunt->floor->thread && here->registers.pc == trap->address &&
+         here->event == timeline_event_after(timeline, hunt->floor->event);
+}
+
 /* Runs back from `from` to the last store that the traps see. `found` is the caller's to free. */
 static enum status run_back(struct hunt *hunt, const struct moment *from, struct trap *traps,
                             unsigned count, struct write **found) {
@@ -138,8 +146,7 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
   for (*found = NULL; !*found && !hunt->fell_short;) {
     if (rearm) {
       timeline_remove_traps(timeline);
-      for (unsigned i = 0; i < count; i++) traps[i].filter = history_load_filter(history);
-      TRY(views_watch(history, traps, count, 0));
+      TRY(views_watch(history, traps, count, true, 0));
       if (bounded) timeline_add_breakpoint_behind(timeline, &bound);
       if (floored) timeline_add_breakpoint_behind(timeline, &floor);
       rearm = false;
@@ -147,13 +154,7 @@ static enum status run_back(struct hunt *hunt, const struct moment *from, struct
     TRY(timeline_resume(timeline, BACKWARD));
     const struct stop *here = &timeline->here;
     if (here->event <= first->begin) break;
-    if (floored && (stop_order(here, hunt->floor) == EARLIER || moment_is(hunt->floor, here) ||
-                    (!hunt->floor->thread && here->registers.pc == floor.address &&
-                     here->event == hunt->floor->event + 1))) {
-      hunt->hit_edge = true;
-      break;
-    }
-    if (here->reason == STOP_EDGE) {
+    if (here->reason == STOP_EDGE || (floored && is_at_floor(hunt, &floor))) {
       hunt->hit_edge = true;
       break;
     }
@@ -265,11 +266,12 @@ static enum status search_backward(struct hunt *hunt, const struct moment *befor
 
 /* A masked store that was seen by watching more than the range need not have touched the range. */
 static bool is_sure(const struct write *write, struct cells cells) {
+  if (!write->masked) return true;
   uint8_t before[INSN_MAX_SIZE], after[INSN_MAX_SIZE];
   size_t size = cells.size < sizeof before ? cells.size : sizeof before;
   write_bytes(write, false, cells.first.offset, before, size);
   write_bytes(write, true, cells.first.offset, after, size);
-  return !write->masked || memcmp(before, after, size) != 0;
+  return memcmp(before, after, size) != 0;
 }
 
 /* Learns of the stretch before `cursor`, for the range and its neighbours: by a scan if it can. */

@@ -112,12 +112,68 @@ struct plot *pass_aim(struct pass *pass, struct store *store) {
   return first_reached(pass, store);
 }
 
+static bool is_plotted(const struct pass *pass, uint64_t address) {
+  for (size_t i = 0; i < pass->plot_count; i++)
+    if (plot_holds(&pass->plots[i], address)) return true;
+  return false;
+}
+
+static const struct insn *call_before(struct code *code, uint64_t address) {
+  const struct function *function = code_function(code, address - 1);
+  const struct insn *insn = function ? function_insn(function, address - 1) : NULL;
+  return insn && insn->flow == FLOW_CALL ? insn : NULL;
+}
+
+/* A call or a return leaves the pc where the code before it says nothing, and a step back to find
+ * out would cost a thousand stops. */
+static bool identify_call(struct pass *pass, struct store *store, struct plot **plot) {
+  struct code *code = &pass->history->code;
+  const struct arch *arch = code->arch;
+  const struct stop *here = &pass->history->timeline.here;
+  uint64_t pc = here->registers.pc, sp = here->registers.value[arch->sp], back;
+  if (arch->lr != REGISTER_NONE) return false;
+  if (call_before(code, pc) && is_plotted(pass, sp - arch->word_size)) return true;
+  if (!is_plotted(pass, sp) || arch_read_word(arch, code->memory, sp, &back) != READ_OK)
+    return false;
+  const struct insn *call = call_before(code, back);
+  const struct function *function = call && !call->target ? code_function(code, pc) : NULL;
+  if (!call || (pc != call->target && !(function && function->start == pc))) return false;
+  *store = (struct store){.insn = *call, .before = *here};
+  insn_undo(arch, call, &store->before.registers);
+  *plot = pass_aim(pass, store);
+  return true;
+}
+
+/* Sees what ran last, and comes back. Near a buffered call rr's step back can go much too far. */
+static enum status identify_by_stepping(struct pass *pass, struct store *store,
+                                        struct plot **plot) {
+  struct history *history = pass->history;
+  struct timeline *timeline = &history->timeline;
+  const struct moment after = timeline_now(timeline);
+  TRY(timeline_step(timeline, BACKWARD));
+  store->before = timeline->here;
+  TRY(timeline_step(timeline, FORWARD));
+  if (moment_is(&after, &timeline->here) &&
+      code_insn_at(&history->code, store->before.registers.pc, &store->insn)) {
+    history_note_load(history, &store->insn);
+    *plot = aim_once(pass, store);
+  }
+  while (!moment_is(&after, &timeline->here)) {
+    if (timeline->here.reason == STOP_EDGE || stop_order(&timeline->here, &after) == LATER)
+      return timeline_fail(timeline, "a step back and a step forward did not cancel out");
+    TRY(timeline_resume(timeline, FORWARD));
+  }
+  return STATUS_OK;
+}
+
 enum status pass_identify(struct pass *pass, struct store *store, struct plot **plot) {
   struct history *history = pass->history;
   struct timeline *timeline = &history->timeline;
   *plot = NULL;
   bool overshot = pass->ended && !moment_is(&pass->to, &timeline->here);
-  if (timeline->here.reason != STOP_WATCH || overshot) return STATUS_OK;
+  if (timeline->here.reason != STOP_WATCH || overshot || timeline_just_returned(timeline) ||
+      identify_call(pass, store, plot))
+    return STATUS_OK;
   uint64_t pc = timeline->here.registers.pc, address;
   const struct function *function = code_function(&history->code, pc);
   const struct insn *next = function ? function_insn(function, pc) : NULL;
@@ -144,15 +200,7 @@ enum status pass_identify(struct pass *pass, struct store *store, struct plot **
   for (size_t i = 0; i < history->load_count; i++)
     if (history->loads[i] == pc) return STATUS_OK;
 
-  /* A call, a system call, or code that we cannot read backwards. */
-  if (last && last->flow == FLOW_SYSCALL) return STATUS_OK;
-  TRY(timeline_step(timeline, BACKWARD));
-  store->before = timeline->here;
-  if (code_insn_at(&history->code, store->before.registers.pc, &store->insn)) {
-    history_note_load(history, &store->insn);
-    *plot = aim_once(pass, store);
-  }
-  return timeline_step(timeline, FORWARD);
+  return last && last->flow == FLOW_SYSCALL ? STATUS_OK : identify_by_stepping(pass, store, plot);
 }
 
 enum status pass_note(struct pass *pass, struct plot *plot, const struct store *store) {

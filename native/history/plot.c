@@ -28,6 +28,12 @@ bool plot_read(struct history *history, const struct plot *plot, uint8_t *bytes)
   return false;
 }
 
+bool plot_holds(const struct plot *plot, uint64_t address) {
+  for (unsigned i = 0; i < plot->views.count; i++)
+    if (address - plot->views.addresses[i] < plot->range.cells.size) return true;
+  return false;
+}
+
 struct bounds plot_overlap(const struct plot *plot, uint64_t offset, uint64_t size) {
   uint64_t first = plot->range.cells.first.offset, end = first + plot->range.cells.size;
   if (offset >= end || offset + size <= first) return (struct bounds){0, 0};

@@ -23,6 +23,9 @@ void plot_deinit(struct plot *plot);
 /* The cells as they are now. False if they are not mapped. */
 bool plot_read(struct history *history, const struct plot *plot, uint8_t *bytes);
 
+/* Whether an address is that of one of its cells, in any view. */
+bool plot_holds(const struct plot *plot, uint64_t address);
+
 /* The part of the plot that lies in `size` cells from `offset`, counted from its first cell. */
 struct bounds plot_overlap(const struct plot *plot, uint64_t offset, uint64_t size);
 

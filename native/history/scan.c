@@ -30,37 +30,6 @@ struct range scan_widen(const struct history *history, struct range range, struc
   return range_part(range, (int64_t)(low - start), high - low);
 }
 
-static bool is_watched(const struct scan *scan, uint64_t address) {
-  for (unsigned i = 0; i < scan->plot.views.count; i++)
-    if (address - scan->plot.views.addresses[i] < scan->plot.range.cells.size) return true;
-  return false;
-}
-
-/* A call or a return leaves the pc where the code before it says nothing, and a step back to find
- * out would cost a thousand stops. */
-static bool identify_call(struct scan *scan, struct store *store, struct plot **plot) {
-  struct history *history = scan->pass.history;
-  const struct arch *arch = history->code.arch;
-  const struct stop *here = &history->timeline.here;
-  uint64_t pc = here->registers.pc, sp = here->registers.value[arch->sp], back;
-  const struct function *function = code_function(&history->code, pc - 1);
-  const struct insn *call = function ? function_insn(function, pc - 1) : NULL;
-  *plot = NULL;
-  if (arch->lr != REGISTER_NONE) return false;
-  if (call && call->flow == FLOW_CALL && is_watched(scan, sp - arch->word_size)) return true;
-  if (!is_watched(scan, sp) || arch_read_word(arch, history->code.memory, sp, &back) != READ_OK)
-    return false;
-  function = code_function(&history->code, back - 1);
-  call = function ? function_insn(function, back - 1) : NULL;
-  if (!call || call->flow != FLOW_CALL) return false;
-  function = call->target ? NULL : code_function(&history->code, pc);
-  if (pc != call->target && !(function && function->start == pc)) return false;
-  *store = (struct store){.insn = *call, .before = *here};
-  insn_undo(arch, call, &store->before.registers);
-  *plot = pass_aim(&scan->pass, store);
-  return true;
-}
-
 /* Cells that change with no store to account for it are left to a search backward. */
 static enum status reconcile(struct scan *scan, bool matters) {
   struct plot *plot = &scan->plot;
@@ -75,22 +44,19 @@ static enum status reconcile(struct scan *scan, bool matters) {
 static enum status note_access(struct scan *scan) {
   struct history *history = scan->pass.history;
   const struct stop *here = &history->timeline.here;
-  if (here->event <= scan->floor) return reconcile(scan, false);
-  /* rr reports the kernel's writes, which the index has, as the call returns. */
-  struct event_summary last = {.instant = true};
-  for (uint64_t event = here->event; last.instant && event--;)
-    last = trace_index_event(history->timeline.index, event);
-  if (last.pc == here->registers.pc && last.returns) return reconcile(scan, false);
+  if (here->event <= scan->floor || timeline_just_returned(&history->timeline))
+    return reconcile(scan, false);
 
   struct store store;
   struct plot *plot;
-  if (!identify_call(scan, &store, &plot)) TRY(pass_identify(&scan->pass, &store, &plot));
+  TRY(pass_identify(&scan->pass, &store, &plot));
   if (!plot) return reconcile(scan, true);
   TRY(pass_note(&scan->pass, plot, &store));
   struct write *write = plot->span.writes.items[plot->span.writes.count - 1];
   write->at.lead = scan->lead;
-  uint64_t first = is_watched(scan, store.address) ? store.address : store.address + store.size - 1;
-  if (is_watched(scan, first) && !write->masked)
+  uint64_t first =
+      plot_holds(&scan->plot, store.address) ? store.address : store.address + store.size - 1;
+  if (plot_holds(&scan->plot, first) && !write->masked)
     scan->lead = (struct lead){first, here->event, here->ticks};
   return STATUS_OK;
 }
@@ -110,10 +76,11 @@ static enum status arm(struct scan *scan, const struct moment *later, bool *done
     timed = !to->thread && timeline_seconds(timeline, to->event, later->event) > NEAR_SECONDS;
     if (!to->thread && !timed) to = later;
     end = timeline_trap_for(to);
-    if (to->touched && (spare || is_watched(scan, to->touched)))
+    if (to->touched && (spare || plot_holds(&scan->plot, to->touched)))
       end = (struct trap){TRAP_WATCH, to->touched, .size = 1};
   }
-  bool needed = !timed && !to->at_end && !(end.kind == TRAP_WATCH && is_watched(scan, end.address));
+  bool needed =
+      !timed && !to->at_end && !(end.kind == TRAP_WATCH && plot_holds(&scan->plot, end.address));
   if (!spare && end.kind == TRAP_HARD_BREAK && code_function(&history->code, end.address))
     end.kind = TRAP_BREAK;
   *done = count <= timeline->watch_limit && (!needed || spare || end.kind == TRAP_BREAK) &&
@@ -124,8 +91,7 @@ static enum status arm(struct scan *scan, const struct moment *later, bool *done
   pass->end_is_trapped = !timed && (to != &pass->to || !to->thread || end.kind != TRAP_HARD_BREAK);
   TRY(pass_begin(pass));
   TRY(plot_begin(history, &scan->plot));
-  for (unsigned i = 0; i < count; i++) traps[i].filter.kind = FILTER_NONE;
-  TRY(views_watch(history, traps, count, pass->end_armed));
+  TRY(views_watch(history, traps, count, false, pass->end_armed));
   if (!needed || !pass->end_is_trapped) return STATUS_OK;
   scan->end = end;
   enum status status = timeline_add_trap(timeline, &end);

@@ -1,7 +1,7 @@
 #include "history/timeline.h"
 
+#include "clock.h"
 #include <stdio.h>
-#include <time.h>
 
 enum { KEPT_FOOTHOLDS = 8, HOT_MILLISECONDS = 60 };
 
@@ -17,12 +17,6 @@ enum status timeline_fail(struct timeline *timeline, const char *why) {
 static enum status moved(struct timeline *timeline, enum status status) {
   timeline->astray = status != STATUS_OK;
   return status;
-}
-
-static double wall_seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 enum status timeline_begin(struct timeline *timeline, int32_t thread) {
@@ -220,6 +214,14 @@ bool timeline_just_past(struct timeline *timeline, const struct moment *moment) 
   if (!repeating && before.registers.pc != moment->pc + insn.size) return false;
   insn_undo(timeline->target->arch, &insn, &before.registers);
   return moment_is(moment, &before);
+}
+
+bool timeline_just_returned(const struct timeline *timeline) {
+  if (!timeline->index || !timeline->target->slow_backward) return false;
+  struct event_summary last = {.instant = true};
+  for (uint64_t event = timeline->here.event; last.instant && event--;)
+    last = trace_index_event(timeline->index, event);
+  return last.returns && last.pc == timeline->here.registers.pc;
 }
 
 struct trap timeline_trap_for(const struct moment *moment) {

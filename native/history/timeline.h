@@ -71,6 +71,9 @@ struct trap timeline_trap_for(const struct moment *moment);
 /* Whether the instruction that has just run is the one that `moment` stands before. */
 bool timeline_just_past(struct timeline *timeline, const struct moment *moment);
 
+/* Whether a system call has just returned. That is where rr reports the kernel's writes. */
+bool timeline_just_returned(const struct timeline *timeline);
+
 /* Each of these removes every trap. */
 enum status timeline_go(struct timeline *timeline, const struct moment *moment);
 /* Forward from here to the lead of `moment`, if it has one that lies ahead. */

@@ -103,7 +103,7 @@ static unsigned cut(const struct history *history, uint64_t low, uint64_t high, 
   while (low < high && count < MAX_COVER) {
     unsigned size = history->code.arch->word_size;
     while (low % size || low + size > high) size /= 2;
-    traps[count++] = (struct trap){TRAP_WATCH, low, size, history_load_filter(history)};
+    traps[count++] = (struct trap){TRAP_WATCH, low, .size = size};
     low += size;
   }
   return count;
@@ -128,10 +128,12 @@ unsigned views_cover(const struct history *history, const struct views *views, u
 }
 
 enum status views_watch(struct history *history, const struct trap *traps, unsigned count,
-                        unsigned others) {
+                        bool passes_loads, unsigned others) {
   struct timeline *timeline = &history->timeline;
   for (unsigned added = 0; added < count; added++) {
-    enum status status = timeline_add_trap(timeline, &traps[added]);
+    struct trap trap = traps[added];
+    if (passes_loads) trap.filter = history_load_filter(history);
+    enum status status = timeline_add_trap(timeline, &trap);
     if (status == STATUS_OK) continue;
     if (status == STATUS_NO_REGISTERS) timeline->watch_limit = added + others;
     while (added--) timeline_remove_trap(timeline, &traps[added]);

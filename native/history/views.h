@@ -43,6 +43,6 @@ unsigned views_cover(const struct history *history, const struct views *views, u
 
 /* Adds them all, or none. A refusal lowers timeline.watch_limit. */
 enum status views_watch(struct history *history, const struct trap *traps, unsigned count,
-                        unsigned others);
+                        bool passes_loads, unsigned others);
 
 #endif

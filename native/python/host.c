@@ -1,6 +1,6 @@
 #include "python/host.h"
 
-#include <time.h>
+#include "clock.h"
 
 #define POLL_SECONDS 0.1
 
@@ -35,9 +35,7 @@ static enum status settle(struct python_host *host, PyObject *result) {
 
 bool python_host_cancelled(void *context) {
   struct python_host *host = context;
-  struct timespec clock;
-  clock_gettime(CLOCK_MONOTONIC, &clock);
-  double now = (double)clock.tv_sec + (double)clock.tv_nsec / 1e9;
+  double now = wall_seconds();
   if (PyErr_CheckSignals() < 0) settle(host, NULL);
   if (now - host->polled > POLL_SECONDS) {
     host->polled = now;
