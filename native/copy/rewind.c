@@ -4,12 +4,6 @@
 
 enum { MAX_VISITS = 400 };
 
-/* Leaves the station, in a way that lets it be come back to. */
-static enum status depart(struct timeline *timeline, const struct station *station) {
-  TRY(timeline_go(timeline, &station->moment));
-  return timeline_anchor(timeline, &station->moment);
-}
-
 static void arrive(struct timeline *timeline, struct station *station, bool *done) {
   timeline_remove_traps(timeline);
   *done = timeline->here.reason != STOP_EDGE;
@@ -67,7 +61,9 @@ static enum status back_to(void *context, struct station *station, const uint64_
   struct timeline *timeline = context;
   TRY(come_from_before(timeline, station, pcs, count, done));
   if (*done) return STATUS_OK;
-  TRY(depart(timeline, station));
+  TRY(timeline_go(timeline, &station->moment));
+  if (timeline->past) return STATUS_OK;
+  TRY(timeline_anchor(timeline, &station->moment));
   for (size_t i = 0; i < count; i++)
     TRY(timeline_add_breakpoint_behind(timeline, &(struct trap){TRAP_BREAK, pcs[i], .size = 0}));
   const struct stop *here = &timeline->here;
@@ -81,6 +77,8 @@ static enum status back_to(void *context, struct station *station, const uint64_
 static enum status back_one(void *context, struct station *station, bool *done) {
   struct timeline *timeline = context;
   TRY(timeline_go(timeline, &station->moment));
+  *done = false;
+  if (timeline->past) return STATUS_OK;
   TRY(timeline_step(timeline, BACKWARD));
   arrive(timeline, station, done);
   return STATUS_OK;

@@ -16,6 +16,7 @@ enum status timeline_fail(struct timeline *timeline, const char *why) {
 
 static enum status moved(struct timeline *timeline, enum status status) {
   timeline->astray = status != STATUS_OK;
+  timeline->past = false;
   return status;
 }
 
@@ -251,6 +252,7 @@ static enum status settle_just_past(struct timeline *timeline, const struct mome
   if (!timeline_just_past(timeline, moment) || !code_insn_at(timeline->code, moment->pc, &insn))
     return timeline_fail(timeline, "the replay did not come back to a moment that it had shown");
   insn_undo(timeline->target->arch, &insn, &timeline->here.registers);
+  timeline->past = true;
   timeline_remove_traps(timeline);
   return STATUS_OK;
 }

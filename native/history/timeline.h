@@ -27,6 +27,7 @@ struct timeline {
   bool been_home;
   bool echoed; /* The recorder may have repeated some of the program's output. */
   bool astray; /* A move was cut short, and `here` is stale. */
+  bool past;   /* The target is one instruction on from `here`, and rr dies if it is run back. */
   struct anchor anchors[TIMELINE_ANCHORS];
   struct {
     uint64_t event, ticks;

@@ -161,9 +161,10 @@ def test_a_perf_map_gives_the_name_and_the_bounds(recordings):
 
 
 @heavy
-@pytest.mark.parametrize(("index", "remember"), [("on", "on"), ("off", "off")])
+@pytest.mark.parametrize("index", ["on", "off"])
+@pytest.mark.parametrize("remember", ["on", "off"])
 def test_jitsrc_agrees_on_every_instruction(recordings, index, remember):
-    cases = ["mixed:1", "mixed:2", "opened_again", "same_bytes_again"]
+    cases = ["mixed:1", "mixed:2", "mixed:5", "mixed:9", "opened_again", "same_bytes_again"]
     recording = recordings.of(cases)
     gdb = recording.open()
     gdb.run(f"set jitsrc index {index}")

@@ -52,6 +52,11 @@ def test_code_that_stayed_writable_for_seconds(recordings, case, questions):
 
 
 @heavy
+def test_running_back_from_before_libc_was_loaded(recordings):
+    recordings.of(["announced_after_rep_movsb"]).check("announced_after_rep_movsb")
+
+
+@heavy
 @pytest.mark.parametrize("flags", ["-O0", "-O2"])
 def test_a_forked_child(recordings, flags):
     recordings.of(["forked_child"], flags, in_child=True).check("forked_child", blame=True)

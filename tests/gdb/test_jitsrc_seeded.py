@@ -64,6 +64,19 @@ def test_a_few_jits(recordings):
 
 
 @heavy
+@pytest.mark.parametrize(
+    ("cases", "flags", "buffered"),
+    [
+        pytest.param(seeded("mixed", 20, 3), "-O2", False, id="a copy overwrites its own tail"),
+        pytest.param(["mixed:220"], "-O2", True, id="rr steps back too far"),
+        pytest.param(["mixed:270"], "-O0", True, id="a bulk copy in a buffered call"),
+    ],
+)
+def test_hard_seeds(recordings, cases, flags, buffered):
+    recordings.of(cases, flags, buffered=buffered).check(cases[-1], questions=0, blame=True)
+
+
+@heavy
 def test_no_jit_gets_a_wrong_answer_and_few_get_none(recordings):
     answers, reports = Counter(), {Wrong: {}, Lost: {}}
     for first in range(0, SEEDS, BATCH):
@@ -71,7 +84,7 @@ def test_no_jit_gets_a_wrong_answer_and_few_get_none(recordings):
         cases = seeded("mixed", first, BATCH)
         recording = recordings.of(cases, flags, buffered=buffered)
         for case in cases:
-            for fault in recording.faults(case):
+            for fault in recording.faults(case, blame=True):
                 answers[type(fault).__name__ if fault else "Right"] += 1
                 if fault:
                     reports[type(fault)].setdefault(f"{case} {flags} {buffered=}", fault)

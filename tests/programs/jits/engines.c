@@ -305,3 +305,18 @@ CASE(compacted) {
   stop_here();
 }
 #endif
+
+#ifdef __x86_64__
+/* The output makes a search run back, which rr does from before the C library was loaded. */
+CASE(announced_after_rep_movsb) {
+  Asm a;
+  start(&a, malloc(256));
+  filler(&a, 12);
+  u8 *code = code_page(), *to = code, *from = a.base;
+  size_t size = used(&a);
+  COPY(code, a.base, used(&a), __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size)));
+  MUST(write(STDERR_FILENO, "\n", 1) == 1);
+  ask(code, a.list[6]);
+  finish(code, &a);
+}
+#endif
