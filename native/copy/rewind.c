@@ -60,9 +60,8 @@ static enum status back_to(void *context, struct station *station, const uint64_
                            size_t count, bool *done) {
   struct timeline *timeline = context;
   TRY(come_from_before(timeline, station, pcs, count, done));
-  if (*done) return STATUS_OK;
+  if (*done || timeline_in_recorder(timeline, &station->moment)) return STATUS_OK;
   TRY(timeline_go(timeline, &station->moment));
-  if (timeline->past) return STATUS_OK;
   TRY(timeline_anchor(timeline, &station->moment));
   for (size_t i = 0; i < count; i++)
     TRY(timeline_add_breakpoint_behind(timeline, &(struct trap){TRAP_BREAK, pcs[i], .size = 0}));
@@ -76,9 +75,9 @@ static enum status back_to(void *context, struct station *station, const uint64_
 
 static enum status back_one(void *context, struct station *station, bool *done) {
   struct timeline *timeline = context;
-  TRY(timeline_go(timeline, &station->moment));
   *done = false;
-  if (timeline->past) return STATUS_OK;
+  if (timeline_in_recorder(timeline, &station->moment)) return STATUS_OK;
+  TRY(timeline_go(timeline, &station->moment));
   TRY(timeline_step(timeline, BACKWARD));
   arrive(timeline, station, done);
   return STATUS_OK;

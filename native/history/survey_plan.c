@@ -91,6 +91,12 @@ static enum status choose_start(struct history *history, const struct want *samp
   TRY(history_last_write(history, range_part(sample->range, 0, 1), &sample->before, &floor,
                          &finding));
   *seed = finding.write && finding.write->kind <= WRITE_OPAQUE ? finding.write : NULL;
+  if (*seed && timeline_in_recorder(timeline, &(*seed)->at)) {
+    const struct moment *anchor = foothold_near(timeline, &(*seed)->at);
+    if (!anchor) TRY(timeline_seek(timeline, (*seed)->at.event - 1, &sample->before));
+    pass->from = anchor ? *anchor : timeline_now(timeline);
+    return STATUS_OK;
+  }
   if (*seed) {
     /* A bulk routine stores in no one order, and loads long before it stores. */
     const struct insn *store = sites_insn(history, (*seed)->at.pc);

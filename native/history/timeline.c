@@ -16,7 +16,6 @@ enum status timeline_fail(struct timeline *timeline, const char *why) {
 
 static enum status moved(struct timeline *timeline, enum status status) {
   timeline->astray = status != STATUS_OK;
-  timeline->past = false;
   return status;
 }
 
@@ -225,6 +224,14 @@ bool timeline_just_returned(const struct timeline *timeline) {
   return last.returns && last.pc == timeline->here.registers.pc;
 }
 
+bool timeline_in_recorder(const struct timeline *timeline, const struct moment *moment) {
+  struct mapping mapping;
+  return timeline->index &&
+         trace_index_mapping(timeline->index, moment->thread, moment->event, moment->pc,
+                             &mapping) &&
+         mapping.file && strstr(mapping.file, "librrpreload");
+}
+
 struct trap timeline_trap_for(const struct moment *moment) {
   if (moment->repeating) return (struct trap){TRAP_WATCH, moment->touched, .size = 1};
   struct trap_filter filter = {FILTER_DIGEST, .low = moment->digest, .mask = moment->mask};
@@ -252,7 +259,6 @@ static enum status settle_just_past(struct timeline *timeline, const struct mome
   if (!timeline_just_past(timeline, moment) || !code_insn_at(timeline->code, moment->pc, &insn))
     return timeline_fail(timeline, "the replay did not come back to a moment that it had shown");
   insn_undo(timeline->target->arch, &insn, &timeline->here.registers);
-  timeline->past = true;
   timeline_remove_traps(timeline);
   return STATUS_OK;
 }

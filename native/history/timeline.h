@@ -27,7 +27,6 @@ struct timeline {
   bool been_home;
   bool echoed; /* The recorder may have repeated some of the program's output. */
   bool astray; /* A move was cut short, and `here` is stale. */
-  bool past;   /* The target is one instruction on from `here`, and rr dies if it is run back. */
   struct anchor anchors[TIMELINE_ANCHORS];
   struct {
     uint64_t event, ticks;
@@ -74,6 +73,10 @@ bool timeline_just_past(struct timeline *timeline, const struct moment *moment);
 
 /* Whether a system call has just returned. That is where rr reports the kernel's writes. */
 bool timeline_just_returned(const struct timeline *timeline);
+
+/* Whether a moment is in rr's own library, which makes buffered calls. Going back from there can
+ * go much too far, or kill rr. */
+bool timeline_in_recorder(const struct timeline *timeline, const struct moment *moment);
 
 /* Each of these removes every trap. */
 enum status timeline_go(struct timeline *timeline, const struct moment *moment);
