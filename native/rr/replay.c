@@ -9,7 +9,7 @@
 
 enum { MAX_READ = 1 << 16, SIGNAL_NONE = 0, SIGNAL_TRAP = 5, SIGNAL_KILL = 9 };
 enum { RR_PAGE_PADDING = 0x70000ff0 };
-enum { SURE_REGISTERS = 2, MOST_REGISTERS = 16 };
+enum { SURE_REGISTERS = 2, MOST_REGISTERS = 16, IDLE_STEPS = 3 };
 
 struct replay {
   struct target target;
@@ -358,7 +358,12 @@ static enum status count_debug_registers(struct replay *replay) {
   queue_traps(replay, count, false);
   replay->traps.count = 0;
   struct stop stop;
-  if (checkpoint) TRY(step_only(replay, FORWARD, &stop));
+  /* The first steps may only finish an event. */
+  const uint64_t pc = replay->pc;
+  for (unsigned i = 0; checkpoint && !replay->at_end && replay->pc == pc && i < IDLE_STEPS; i++) {
+    TRY(step_only(replay, FORWARD, &stop));
+    TRY(describe_stop(replay, &stop));
+  }
 
   struct trap probes[MOST_REGISTERS];
   unsigned granted = 0;
