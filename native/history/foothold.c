@@ -78,7 +78,7 @@ static enum status keep_foothold(struct timeline *timeline, const struct moment 
 const struct moment *foothold_near(struct timeline *timeline, const struct moment *cursor) {
   const struct moment *anchor = timeline_anchor_before(timeline, cursor);
   return anchor && timeline->index && timeline->target->slow_backward &&
-                 timeline_seconds(timeline, anchor->event - 1, cursor->event) < NEAR_SECONDS &&
+                 timeline_seconds(timeline, anchor->event, cursor->event) < NEAR_SECONDS &&
                  !timeline_last_output(timeline, anchor->event, cursor->event)
              ? anchor
              : NULL;

@@ -348,7 +348,8 @@ static enum status seek(struct target *target, uint64_t event, struct stop *stop
 }
 
 /* Where rr counts ticks with debug registers, a process just made from a checkpoint has yet to take
- * them. rr then grants a watchpoint too many, and dies. So count them after a step. */
+ * them, and so has a thread that has not run. rr then grants a watchpoint too many, and dies. So
+ * count them at the start of the replay, after a step. */
 static enum status count_debug_registers(struct replay *replay) {
   struct target *target = &replay->target;
   uint64_t checkpoint = 0;
@@ -358,6 +359,7 @@ static enum status count_debug_registers(struct replay *replay) {
   queue_traps(replay, count, false);
   replay->traps.count = 0;
   struct stop stop;
+  if (checkpoint) TRY(seek(target, 0, &stop));
   /* The first steps may only finish an event. */
   const uint64_t pc = replay->pc;
   for (unsigned i = 0; checkpoint && !replay->at_end && replay->pc == pc && i < IDLE_STEPS; i++) {

@@ -28,6 +28,18 @@ def _connection_descriptor() -> int:
     raise UserError("gdb does not reach rr by TCP; connect with `target extended-remote :PORT`.")
 
 
+@contextmanager
+def _on_the_replays_cpu() -> Iterator[None]:
+    """rr keeps to one CPU, and the two take turns. Waking another slows each stop by a third."""
+    ours = os.sched_getaffinity(0)
+    with suppress(OSError):
+        os.sched_setaffinity(0, ours & os.sched_getaffinity(target.host_pid() or 0))
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, ours)
+
+
 class Replay:
     def __init__(self, arch: str) -> None:
         if gdb.parameter("remote noack-packet") is False:
@@ -52,6 +64,11 @@ class Replay:
 
     @contextmanager
     def driving(self) -> Iterator[None]:
+        with _on_the_replays_cpu(), self._without_breakpoints():
+            yield
+
+    @contextmanager
+    def _without_breakpoints(self) -> Iterator[None]:
         """gdb keeps no breakpoint in rr while the target is stopped, unless it is told to."""
         if not gdb.parameter("breakpoint always-inserted"):
             yield
