@@ -145,8 +145,12 @@ static enum status stride(struct timeline *timeline, struct moment from,
   TRY(timeline_add_trap(timeline, &trap));
   enum status status = STATUS_OK;
   timeline->target->patience = LOOK_MILLISECONDS;
-  while (status == STATUS_OK && timeline->here.event <= event && timeline->here.reason != STOP_EDGE)
-    status = timeline_resume(timeline, FORWARD);
+  const struct stop *here = &timeline->here;
+  while (status == STATUS_OK && here->event <= event && here->reason != STOP_EDGE) {
+    /* A look can find the call about to return, and resuming would step over the trap. */
+    bool returning = here->reason == STOP_ARRIVED && here->registers.pc == trap.address;
+    status = returning ? timeline_step(timeline, FORWARD) : timeline_resume(timeline, FORWARD);
+  }
   timeline->target->patience = 0;
   return status == STATUS_OK ? keep_foothold(timeline, cursor) : status;
 }

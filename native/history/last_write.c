@@ -274,9 +274,10 @@ static bool is_sure(const struct write *write, struct cells cells) {
   return memcmp(before, after, size) != 0;
 }
 
-/* Learns of the stretch before `cursor`, for the range and its neighbours: by a scan if it can. */
+/* Learns of the stretch before `cursor`, by a scan if it can: for the range, and unless `narrow`
+ * for its neighbours. */
 static enum status explore(struct hunt *hunt, const struct moment *before,
-                           const struct moment *cursor, struct reach *reach) {
+                           const struct moment *cursor, bool narrow, struct reach *reach) {
   struct history *history = hunt->history;
   struct timeline *timeline = &history->timeline;
   struct leg leg = *hunt->leg;
@@ -288,14 +289,19 @@ static enum status explore(struct hunt *hunt, const struct moment *before,
   TRY(foothold_for(timeline, cursor, reach, &foothold, &done));
   if (!done && !leg.hidden_call && (!hunt->floor || hunt->floor->event <= leg.first.begin + 1))
     TRY(quiet_foothold(history, hunt->range, &leg, cursor, before, &foothold, &done));
-  struct range range = scan_widen(history, hunt->range, &leg.views);
+  struct range range = narrow ? hunt->range : scan_widen(history, hunt->range, &leg.views);
   /* A buffered call's write is known only by running back to it. */
   hunt->exact = leg.hidden_call && (!done || foothold.event <= leg.hidden_event);
   if (hunt->exact) return STATUS_OK;
   if (done)
     TRY(history_scan(history, range, &leg.views, leg.first.begin, &foothold, cursor, before,
                      &done));
-  if (done) return STATUS_OK;
+  if (done && narrow) {
+    const struct span *span = &history->spans.all.items[history->spans.all.count - 1];
+    for (size_t i = 0; i < span->writes.count; i++) span->writes.items[i]->masked = false;
+  }
+  hunt->exact = narrow && !done;
+  if (done || narrow) return STATUS_OK;
   struct hunt wide = {history, range, &leg, .floor = hunt->floor, .widened = true};
   struct write *found;
   TRY(search_backward(&wide, before, *cursor, &found));
@@ -312,21 +318,23 @@ static enum status search_leg(struct hunt *hunt, const struct moment *before, st
   const uint64_t begin = hunt->leg->first.begin;
   hunt->exact = !timeline->index || !timeline->target->slow_backward;
   struct reach reach = {0};
+  bool narrowed = false;
   for (struct moment tried = {0};; tried = cursor) {
-    struct moment known = cursor;
     *found = spans_last_write(&history->spans, hunt->range.cells, &cursor);
     if (*found && (*found)->at.event <= begin) *found = NULL, cursor = moment_ending(begin);
-    if (*found && !is_sure(*found, hunt->range.cells))
-      *found = NULL, cursor = known, hunt->exact = true;
+    bool unsure = *found && !is_sure(*found, hunt->range.cells);
+    if (unsure) *found = NULL;
     enum order floor = hunt->floor ? moment_order(&cursor, hunt->floor) : LATER;
     if (*found || cursor.event <= begin || floor == EARLIER || floor == SAME || hunt->hit_edge)
       return STATUS_OK;
     if (history->defer)
       return history->defer(history->defer_context, &hunt->range, &cursor, before);
     /* A span that does not move the cursor has doubts about the range. */
-    if (hunt->exact || moment_order(&cursor, &tried) == SAME || hunt->wide_runs == MAX_WIDE_RUNS)
+    bool stuck = moment_order(&cursor, &tried) == SAME && (narrowed || !unsure);
+    if (hunt->exact || stuck || hunt->wide_runs == MAX_WIDE_RUNS)
       return search_backward(hunt, before, cursor, found);
-    TRY(explore(hunt, before, &cursor, &reach));
+    narrowed |= unsure;
+    TRY(explore(hunt, before, &cursor, narrowed, &reach));
   }
 }
 
