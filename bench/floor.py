@@ -75,7 +75,9 @@ def _asmjit(mode: str, _: Path, count: int) -> list[Any]:
 
 SUBJECTS = (
     Subject("our JIT, protected", True, partial(_ours, "protected")),
-    Subject("our JIT, writable", False, partial(_ours, "writable")),
+    Subject(
+        "our JIT, writable", False, partial(_ours, "writable"), longest=1000
+    ),  # it grows as the above
     Subject("LuaJIT", True, _luajit, longest=1000),  # a trace holds 4,000 IR instructions
     Subject("PCRE2", False, _pcre2),
     Subject("asmjit", False, partial(_asmjit, "single")),

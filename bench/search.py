@@ -21,10 +21,14 @@ def questions(recording: Recording, address: int) -> tuple[float, float, float]:
         return first, second, by_hand(gdb, hops)
 
 
-def two_jumps(recording: Recording) -> float:
+def again(work: str, recording: Recording, first: float, second: float) -> Row:
+    """A second question, beside the easier of its two targets."""
     with recording.at_the_end() as gdb:
         gdb.run("checkpoint")
-        return 2 * min(timed(lambda: gdb.run("restart 1")) for _ in range(3))
+        jumps = 2 * min(timed(lambda: gdb.run("restart 1")) for _ in range(3))
+    if first / 5 >= jumps:
+        return Row(work, second, first, "the first", at_least=5)
+    return Row(work, second, jumps, "two checkpoint jumps", within=1)
 
 
 def short(subject: Subject, scratch: Path) -> Iterator[Row]:
@@ -37,27 +41,22 @@ def short(subject: Subject, scratch: Path) -> Iterator[Row]:
     first, second, floor = (sum(column) / len(best) for column in zip(*best, strict=True))
     yield Row(f"{subject.name}: short recording", first, floor, "floor", within=1.5)
 
-    work, jumps = f"{subject.name}: a second instruction", two_jumps(recording)
-    if first / 5 >= jumps:
-        yield Row(work, second, first, "the first", at_least=5)
-    else:
-        yield Row(work, second, jumps, "two checkpoint jumps", within=1)
+    yield again(f"{subject.name}: a second instruction", recording, first, second)
 
 
 def long(subject: Subject, scratch: Path) -> Iterator[Row]:
-    def measure(seconds: float) -> tuple[float, float, float]:
-        recording = subject.record(scratch, INSTRUCTIONS, idle=seconds)
-        return questions(recording, *recording.sample(1))
-
+    recording = subject.record(scratch, INSTRUCTIONS, idle=LONG_SECONDS)
     work = f"{subject.name}: emitted {LONG_SECONDS} s ago"
-    first, second, floor = measure(LONG_SECONDS)
+    first, second, floor = questions(recording, *recording.sample(1))
     if subject.protected:
         yield Row(work, first, floor, "floor", at_least=10)
         tenth = LONG_SECONDS / 10
-        yield Row(work, first, measure(tenth)[0], f"emitted {tenth:g} s ago", within=1.5)
+        shorter = subject.record(scratch, INSTRUCTIONS, idle=tenth)
+        sooner = questions(shorter, *shorter.sample(1))[0]
+        yield Row(work, first, sooner, f"emitted {tenth:g} s ago", within=1.5)
     else:
         yield Row(work, first, floor, "floor", within=1.2)
-    yield Row(f"{work}, a second one", second, first, "the first", at_least=5)
+    yield again(f"{work}, a second one", recording, first, second)
 
 
 def run(scratch: Path) -> Iterator[Row]:

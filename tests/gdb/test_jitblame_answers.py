@@ -63,6 +63,16 @@ def test_every_instruction(recordings, case):
     recordings.of(CASES).check(case, questions=0, blame=True)
 
 
+def test_a_long_function_is_taken_in_batches(recordings):
+    recording = recordings.of(CASES)
+    gdb, _ = recording.first("label_chain")
+    blaming = "__import__('importlib').import_module('jitsrc_gdb.session.search.blaming')"
+    gdb.run(f"python {blaming}.BATCH = 4")
+    assert len(recording.stop.listed) > 4
+    recording.check("label_chain", questions=0, blame=True)
+    recording.close()
+
+
 def test_the_page_and_the_json_come_from_one_search(recordings, tmp_path):
     gdb, answer = recordings.of(CASES).first("label_chain")
     page = tmp_path / "a page.html"

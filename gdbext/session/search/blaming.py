@@ -12,6 +12,7 @@ from . import address, listing, session
 from .session import Session
 
 MAX_BYTES = 4 << 20
+BATCH = 20_000  # Instructions. The core needs about 3 KiB for each.
 MAX_NAMES_SHOWN = 5
 TOKEN = re.compile(r"""'[^']*'|"[^"]*"|->|.""")
 
@@ -95,6 +96,22 @@ def _read(start: int, end: int) -> bytes:
     return code
 
 
+def _in_batches(
+    current: Session, lines: list[address.Instruction], exact: bool
+) -> tuple[list[Any], bool]:
+    """The answers, and whether all were audited."""
+    answers: list[Any] = []
+    audited = True
+    for first in range(0, len(lines), BATCH):
+        if answers and answers[-1][0] == "interrupted":
+            return answers + answers[-1:] * (len(lines) - first), audited
+        sizes = bytes(line.size for line in lines[first : first + BATCH])
+        more, also = current.search.blame(lines[first].address, sizes, exact)
+        answers += more
+        audited &= also
+    return answers, audited
+
+
 def blame(text: str, here: bool, exact: bool, progress: bool) -> dict[str, Any]:
     current = session.current()
     with current.driving(progress) as place:
@@ -117,8 +134,7 @@ def blame(text: str, here: bool, exact: bool, progress: bool) -> dict[str, Any]:
             lines = listing.instructions(start, _read(start, end))
             code = _read(start, lines[-1].address + lines[-1].size)
             function = functions.at(start)
-            sizes = bytes(line.size for line in lines)
-            answers, audited = current.search.blame(start, sizes, exact)
+            answers, audited = _in_batches(current, lines, exact)
         finally:
             current.search.go(place.moment)
             current.tidy()
