@@ -43,7 +43,8 @@ enum status quiet_foothold(struct history *history, struct range range, const st
             !forks_agree(timeline->target->process, range.address, range.cells.size)))
     return STATUS_OK;
   struct moment start = {.event = event};
-  struct reach reach = reach_from(timeline, &start, leg->first.begin, before, true);
+  struct reach reach =
+      reach_from(timeline, &start, leg->first.begin, before, history->skip_protected);
   return foothold_for(timeline, &start, &reach, foothold, found);
 }
 
@@ -92,7 +93,6 @@ enum status quiet_remember(struct quiet *quiet, struct range range, const struct
   uint64_t events[FORK_MAX_PAGES];
   forks_untouched_since(&quiet->forks, history->timeline.target->process, start, count, events);
 
-  /* Spans overlap, so that an instruction that lies across two pages is in one. */
   for (size_t i = 0; i < count; i++) {
     struct range page =
         range_part(range, (int64_t)(start + i * FORK_PAGE - range.address), FORK_PAGE);
@@ -100,6 +100,7 @@ enum status quiet_remember(struct quiet *quiet, struct range range, const struct
     struct span span = {page.cells, moment_ending(events[i]), .to = *to};
     if (events[i]) TRY(spans_add(&history->spans, &span));
     if (!i || !events[i] || !events[i - 1]) continue;
+    /* For an instruction that lies across the two. */
     uint64_t later = events[i] > events[i - 1] ? events[i] : events[i - 1];
     span =
         (struct span){range_part(page, -MARGIN, 2 * MARGIN).cells, moment_ending(later), .to = *to};

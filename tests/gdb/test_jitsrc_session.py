@@ -79,7 +79,13 @@ def test_breakpoints_displays_and_hooks_are_neither_run_nor_changed(recording, t
 
 
 AWKWARD = [
-    ["exec-direction reverse", "scheduler-locking on", "radix 16", "language rust"],
+    [
+        "exec-direction reverse",
+        "scheduler-locking on",
+        "backtrace limit 100",
+        "radix 16",
+        "language rust",
+    ],
     ["backtrace limit 2", "print address off", "disassembly-flavor intel", "width 20"],
     ["can-use-hw-watchpoints 0", "breakpoint always-inserted on", "confirm on", "verbose on"],
 ]

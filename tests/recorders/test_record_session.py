@@ -57,6 +57,13 @@ def test_hops_are_gdbs_own_instructions_and_the_program_goes_on_unharmed(begin):
     assert "exited normally" in gdb.run("continue")
 
 
+def test_the_users_radix_does_not_change_where_it_lands(begin):
+    _, gdb, answer = begin()
+    record_to_the_stop(gdb)
+    gdb.run("set input-radix 16")
+    assert gdb.json(answer.command)["hops"][-1]["event"] == number(gdb)
+
+
 def test_a_first_question_from_inside_the_log(begin):
     _, gdb, answer = begin()
     record_to_the_stop(gdb)
