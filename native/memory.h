@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { SMALLEST_PAGE = 4096 };
+
 enum read_status { READ_OK, READ_UNREADABLE, READ_CANCELLED };
 
 /* A read is all or nothing. `context` belongs to whoever made the struct. */

@@ -1,6 +1,6 @@
 #include "copy/code.h"
 
-enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_TABLE_ENTRIES = 1024, LOOP_REACH = 96, PAGE = 4096 };
+enum { MAX_FUNCTION_SIZE = 1 << 20, MAX_TABLE_ENTRIES = 1024, LOOP_REACH = 96 };
 /* How far before a function the hand-written ones that share its body can end. */
 enum { SIBLING_REACH = 256, SMALLEST_SIBLING = 8, LARGEST_SIBLING = 256 };
 
@@ -25,7 +25,7 @@ bool code_insn_at(struct code *code, uint64_t address, struct insn *insn) {
   uint8_t bytes[INSN_MAX_SIZE];
   size_t size = sizeof bytes;
   if (memory_read(code->memory, address, bytes, size) != READ_OK) {
-    size = PAGE - address % PAGE;
+    size = SMALLEST_PAGE - address % SMALLEST_PAGE;
     if (size > sizeof bytes || memory_read(code->memory, address, bytes, size) != READ_OK)
       return false;
   }

@@ -4,7 +4,7 @@
  * soon die down, but no fewer than this many in all. */
 enum { FEWEST_WITNESSES = 6 };
 /* How far from an earlier question one is taken to be about the same function. */
-enum { SAME_FUNCTION = 2 * FORK_PAGE };
+enum { SAME_FUNCTION = 2 * SMALLEST_PAGE };
 
 /* The event that a search close by has had to go back to, or 0. Also 0 if the page has been tried
  * already, and is a busy one. */
@@ -86,16 +86,16 @@ enum status quiet_remember(struct quiet *quiet, struct range range, const struct
   if (quiet->failed || !trace_index_mapping(history->timeline.index, range.thread, to->event,
                                             range.address, &mapping))
     return STATUS_OK;
-  const uint64_t half = FORK_MAX_PAGES / 2 * FORK_PAGE, middle = range.address & -FORK_PAGE;
+  const uint64_t half = FORK_MAX_PAGES / 2 * SMALLEST_PAGE, middle = range.address & -SMALLEST_PAGE;
   uint64_t start = middle - mapping.start > half ? middle - half : mapping.start;
   uint64_t end = mapping.end - middle > half ? middle + half : mapping.end;
-  size_t count = (end - start) / FORK_PAGE;
+  size_t count = (end - start) / SMALLEST_PAGE;
   uint64_t events[FORK_MAX_PAGES];
   forks_untouched_since(&quiet->forks, history->timeline.target->process, start, count, events);
 
   for (size_t i = 0; i < count; i++) {
     struct range page =
-        range_part(range, (int64_t)(start + i * FORK_PAGE - range.address), FORK_PAGE);
+        range_part(range, (int64_t)(start + i * SMALLEST_PAGE - range.address), SMALLEST_PAGE);
     if (events[i] && !has_stayed(history, page, events[i])) events[i] = 0;
     struct span span = {page.cells, moment_ending(events[i]), .to = *to};
     if (events[i]) TRY(spans_add(&history->spans, &span));

@@ -3,7 +3,7 @@
 #include "history/pass.h"
 #include "history/quiet.h"
 
-enum { MAX_STOPS = 500, MAX_SCANNED = 8 * MAX_WATCHES, PAGE = 4096 };
+enum { MAX_STOPS = 500, MAX_SCANNED = 8 * MAX_WATCHES };
 /* Of a long run, the part that has a trap at its end. That may be on hot code. */
 #define LAST_SECONDS 0.2
 
@@ -23,8 +23,8 @@ struct range scan_widen(const struct history *history, struct range range, struc
   const uint64_t start = range.address, end = start + range.cells.size;
   uint64_t words = history->timeline.watch_limit / views->count;
   uint64_t low = start & -word, high = (end + word - 1) & -word;
-  if (high == end && high % PAGE && (high - low) / word < words) high += word;
-  if (low == start && low % PAGE && (high - low) / word < words) low -= word;
+  if (high == end && high % SMALLEST_PAGE && (high - low) / word < words) high += word;
+  if (low == start && low % SMALLEST_PAGE && (high - low) / word < words) low -= word;
   if ((high - low) / word > words) return range;
   for (unsigned i = 0; i < views->count; i++) views->addresses[i] -= start - low;
   return range_part(range, (int64_t)(low - start), high - low);

@@ -3,7 +3,7 @@
 #include "copy/rewind.h"
 #include "history/foothold.h"
 
-enum { MAX_GAP = 2 * 64, MAX_PLOTS = 1024, PAGE = 4096 };
+enum { MAX_GAP = 2 * 64, MAX_PLOTS = 1024 };
 /* A survey costs about as much as this many searches. */
 enum { FEW = 2 };
 
@@ -53,7 +53,8 @@ static enum status add_plot(plot_list *plots, struct want *const *wants, size_t 
     range.nonzero &= next->nonzero;
   }
   /* A trail also asks about the byte on each side of its instruction. */
-  bool below = range.address % PAGE, above = (range.address + range.cells.size) % PAGE;
+  bool below = range.address % SMALLEST_PAGE,
+       above = (range.address + range.cells.size) % SMALLEST_PAGE;
   range = range_part(range, -below, below + range.cells.size + above);
 
   struct plot plot = {.range = range, .asked = calloc(range.cells.size, 1)};

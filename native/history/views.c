@@ -22,7 +22,7 @@ static bool stretch_of(struct history *history, struct range range, uint64_t eve
     struct stretch stretch;
     if (!(range.nonzero ? trace_index_stretch_nonzero
                         : trace_index_stretch)(index, range.thread, event, cell, &stretch)) {
-      at += 4096 - cell.offset % 4096;
+      at += SMALLEST_PAGE - cell.offset % SMALLEST_PAGE;
       continue;
     }
     for (unsigned i = 0; i < stretch.view_count; i++)

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE = 4096 };
-
 struct write *write_create(enum write_kind kind, uint64_t address, uint64_t offset, uint32_t size) {
   size_t detail = kind >= WRITE_KERNEL ? sizeof(struct kernel_detail) : 0;
   struct write *write = calloc(1, sizeof *write + detail + 2 * ((size_t)size + MARGIN));
@@ -34,7 +32,7 @@ void write_bytes(const struct write *write, bool after, uint64_t offset, uint8_t
 void read_loosely(const struct memory *memory, uint64_t address, uint8_t *bytes, size_t size) {
   if (memory_read(memory, address, bytes, size) == READ_OK) return;
   for (size_t done = 0, part; done < size; done += part) {
-    part = PAGE - (address + done) % PAGE;
+    part = SMALLEST_PAGE - (address + done) % SMALLEST_PAGE;
     if (part > size - done) part = size - done;
     if (memory_read(memory, address + done, bytes + done, part) != READ_OK)
       memset(bytes + done, 0, part);

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-enum { MAX_ERRNO = 4095, X86_PAGE = 4096, MAP_FLAG_ANONYMOUS = 0x20 };
+enum { MAX_ERRNO = 4095, MAP_FLAG_ANONYMOUS = 0x20 };
 enum { FCNTL_DUP = 0, FCNTL_DUP_CLOEXEC = 1030 };
 
 struct finder {
@@ -83,7 +83,7 @@ static void replace(struct finder *finder, uint64_t start, uint64_t size) {
 static void follow_mmap(struct finder *finder, struct call *call) {
   const uint64_t *arguments = call->arguments;
   call->mapped = span_of(call->result, arguments[1]);
-  call->offset = arguments[5] * (strcmp(call->call->name, "mmap2") ? 1 : X86_PAGE);
+  call->offset = arguments[5] * (strcmp(call->call->name, "mmap2") ? 1 : SMALLEST_PAGE);
   bool anonymous = arguments[3] & MAP_FLAG_ANONYMOUS;
   if (anonymous) call->offset = 0;
   call->opening = anonymous ? 0 : opening_of(finder, arguments[4]);

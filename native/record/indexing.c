@@ -7,7 +7,7 @@
 #include "trace/builder.h"
 #include "trace/space.h"
 
-enum { PAGE = 4096, ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC };
+enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC };
 
 /* Files that are known by name at the end, and the rest. */
 enum { NAMED_DEVICE, OPENING_DEVICE, ANONYMOUS_DEVICE };
@@ -135,7 +135,8 @@ static bool find_map(struct indexer *indexer, const struct call *call) {
   map->inode = call->position;
   if (call->result < 0) return false;
   if (is_named(call, "brk")) {
-    uint64_t old = indexer->program_break, new = (result + PAGE - 1) & -(uint64_t)PAGE;
+    uint64_t old = indexer->program_break,
+             new = (result + SMALLEST_PAGE - 1) & -(uint64_t)SMALLEST_PAGE;
     indexer->program_break = new;
     set_map(indexer, old < new ? (struct span){old, new} : (struct span){new, old}, 0,
             old < new ? MAP_PRIVATE : 0, "");
@@ -187,7 +188,7 @@ struct trace_index *index_log(const struct log *log, struct past *past,
   if (index) {
     struct model *model = indexer->builder->model;
     enum trace_arch arch = calls_arch(log->arch);
-    indexer->builder->reader.page_size = PAGE;
+    indexer->builder->reader.page_size = SMALLEST_PAGE;
     indexer->frame = &indexer->builder->reader.frame;
     *indexer->frame = (struct trace_frame){1,
                                            thread,

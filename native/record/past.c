@@ -4,7 +4,7 @@
 
 #include <search.h>
 
-enum { PAGE = 4096, WORD = 8, MAX_MOVES = 64 };
+enum { WORD = 8, MAX_MOVES = 64 };
 
 /* Evidence about one aligned word. Each mask has a bit for each byte. */
 struct fact {
@@ -29,12 +29,12 @@ struct page {
   bool surveyed; /* It has its losses. */
   bool survives; /* It is mapped at the end, and `last` has its bytes. */
   bool changed_blindly;
-  uint8_t last[PAGE];
+  uint8_t last[SMALLEST_PAGE];
 };
 
 static void page_destroy(void *item) {
   struct page *page = item;
-  for (size_t i = 0; page->words && i < PAGE / WORD; i++) vector_deinit(&page->words[i]);
+  for (size_t i = 0; page->words && i < SMALLEST_PAGE / WORD; i++) vector_deinit(&page->words[i]);
   free(page->words);
   vector_deinit(&page->losses);
   free(page);
@@ -63,14 +63,16 @@ static bool cell_at(const struct past *past, size_t layout, uint64_t address, st
 
 static bool read_last(struct past *past, struct page *page) {
   const struct cell *cell = &page->cell;
-  if (!cell->object) return memory_read(&past->present, cell->offset, page->last, PAGE) == READ_OK;
+  if (!cell->object)
+    return memory_read(&past->present, cell->offset, page->last, SMALLEST_PAGE) == READ_OK;
   for (size_t i = 0; i < past->model->backings.count; i++) {
     const struct backing *view = &past->model->backings.items[i];
     uint64_t address = cell->offset - view->delta;
     struct cell there;
     if (view->shared && view->object->id == cell->object &&
         cell_at(past, space_of(past)->maps.entries.count, address, &there) &&
-        !by_cell(cell, &there) && memory_read(&past->present, address, page->last, PAGE) == READ_OK)
+        !by_cell(cell, &there) &&
+        memory_read(&past->present, address, page->last, SMALLEST_PAGE) == READ_OK)
       return true;
   }
   return false;
@@ -107,7 +109,7 @@ static void add_losses(struct past *past, struct page *page, const struct journa
   for (size_t i = journal_count_before(journal, FIRST_STEP_EVENT); i < journal->entries.count;
        i++) {
     const struct journal_entry *entry = &journal->entries.items[i];
-    struct span span = span_overlap(entry->span, span_of(page->cell.offset, PAGE));
+    struct span span = span_overlap(entry->span, span_of(page->cell.offset, SMALLEST_PAGE));
     /* A shared object is given its first contents when it is mapped, but those are no change. */
     bool loses = of_maps
                      ? entry->data == UNMAPPED || past->model->backings.items[entry->data].shared
@@ -122,10 +124,10 @@ static void add_losses(struct past *past, struct page *page, const struct journa
 
 /* The page that holds an address at a position, or NULL. */
 static struct page *page_at(struct past *past, size_t position, uint64_t address) {
-  address -= address % PAGE;
+  address -= address % SMALLEST_PAGE;
   size_t layout =
       past->model ? journal_count_before(&space_of(past)->maps, position + FIRST_STEP_EVENT) : 0;
-  struct cached_page *cached = &past->cache[address / PAGE % PAST_CACHE_SIZE];
+  struct cached_page *cached = &past->cache[address / SMALLEST_PAGE % PAST_CACHE_SIZE];
   if (cached->page && cached->address == address && cached->layout == layout) return cached->page;
   struct cell cell;
   struct page *page = cell_at(past, layout, address, &cell) ? page_of(past, cell) : NULL;
@@ -149,10 +151,10 @@ static size_t first_part(uint64_t address, size_t size, size_t block) {
 
 void past_swap(struct past *past, size_t position, uint64_t address, uint8_t *bytes, size_t size) {
   for (size_t done = 0, part; done < size; done += part, address += part) {
-    part = first_part(address, size - done, PAGE);
+    part = first_part(address, size - done, SMALLEST_PAGE);
     struct page *page = page_at(past, position, address);
     if (page && page->survives && bytes)
-      swap_bytes(page->last + address % PAGE, bytes + done, part);
+      swap_bytes(page->last + address % SMALLEST_PAGE, bytes + done, part);
   }
 }
 
@@ -172,8 +174,8 @@ void past_note(struct past *past, size_t position, uint64_t address, const uint8
     part = first_part(address, size - done, WORD);
     struct page *page = page_at(past, position, address);
     if (!page) continue;
-    if (!page->words) page->words = calloc(PAGE / WORD, sizeof *page->words);
-    fact_list *facts = page->words ? &page->words[address % PAGE / WORD] : NULL;
+    if (!page->words) page->words = calloc(SMALLEST_PAGE / WORD, sizeof *page->words);
+    fact_list *facts = page->words ? &page->words[address % SMALLEST_PAGE / WORD] : NULL;
     if (!facts || ((!facts->count || facts->items[facts->count - 1].position != position) &&
                    !vector_push(facts, (struct fact){.position = position}))) {
       past->full = true;
@@ -253,14 +255,14 @@ bool past_read(struct past *past, size_t position, uint64_t address, uint8_t *by
     const struct page *page = page_at(past, position, address);
     if (!page || !(page->survives || page->words || page->losses.count)) return false;
     if (!page->words && !page->losses.count) {
-      part = first_part(address, size - done, PAGE);
-      memcpy(bytes + done, page->last + address % PAGE, part);
+      part = first_part(address, size - done, SMALLEST_PAGE);
+      memcpy(bytes + done, page->last + address % SMALLEST_PAGE, part);
       continue;
     }
     part = first_part(address, size - done, page->losses.count ? 1 : WORD);
     unsigned at = address % WORD, mask = ((1U << part) - 1) << at;
     struct reading reading = {0};
-    read_word(past, page, position, address % PAGE - at, mask, 0, &reading);
+    read_word(past, page, position, address % SMALLEST_PAGE - at, mask, 0, &reading);
     memcpy(bytes + done, reading.bytes + at, part);
     if (known && *known == size && mask & ~reading.known)
       *known = done + __builtin_ctz(mask & ~reading.known) - at;

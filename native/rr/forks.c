@@ -93,7 +93,7 @@ struct pages {
 
 static bool read_flags(struct pages *pages) {
   size_t size = pages->count * sizeof *pages->flags;
-  off_t offset = (off_t)(pages->address / FORK_PAGE * sizeof *pages->flags);
+  off_t offset = (off_t)(pages->address / SMALLEST_PAGE * sizeof *pages->flags);
   return pread(pages->pagemap, pages->flags, size, offset) == (ssize_t)size;
 }
 
@@ -108,7 +108,7 @@ static bool part_with(struct pages *pages, const struct fork *fork, uint64_t *ev
   if (memory < 0) return true;
   bool parted[FORK_MAX_PAGES];
   for (size_t i = 0; i < pages->count; i++) {
-    off_t at = (off_t)(pages->address + i * FORK_PAGE);
+    off_t at = (off_t)(pages->address + i * SMALLEST_PAGE);
     uint8_t byte;
     parted[i] = is(pages->flags[i], PAGE_PRESENT) && pread(memory, &byte, 1, at) == 1 &&
                 pwrite(memory, &byte, 1, at) == 1;
@@ -126,7 +126,7 @@ void forks_untouched_since(const fork_list *forks, pid_t process, uint64_t addre
   /* One that is dying would give up its pages at a time of its own. */
   for (size_t i = 0; i < forks->count; i++)
     if (!strchr("tZ", task_of(forks->items[i].pid).state)) return;
-  if (sysconf(_SC_PAGESIZE) != FORK_PAGE || count > FORK_MAX_PAGES) return;
+  if (sysconf(_SC_PAGESIZE) != SMALLEST_PAGE || count > FORK_MAX_PAGES) return;
   struct pages pages = {open_file(process, "pagemap", O_RDONLY), address, .count = count};
   if (pages.pagemap < 0) return;
   const pid_t itself = task_of(process).group;

@@ -9,9 +9,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "memory.h"
 #include "vector.h"
 
-enum { FORK_PAGE = 4096, FORK_MAX_PAGES = 256 };
+enum { FORK_MAX_PAGES = 256 };
 
 struct fork {
   pid_t pid;

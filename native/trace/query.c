@@ -1,10 +1,10 @@
 #include "trace/query.h"
 
+#include "memory.h"
 #include "trace/reader.h"
 
 /* A mapping is in pieces wherever it has ever been split. So many are joined on each side. */
 enum { MAX_JOINED_PIECES = 64 };
-enum { SMALLEST_PAGE = 4096 };
 
 struct event query_event(const struct model *model, uint64_t event) {
   if (event > model->events.count) event = model->events.count;

@@ -146,7 +146,7 @@ def test_ctrl_c_while_gdb_moves_keeps_its_log_whole(begin):
     _, gdb, answer = begin()
     record_to_the_stop(gdb)
     gdb.run("set jitsrc remember off")
-    move = f"record goto {gdb.json(answer.command)['hops'][-1]['event']}"
+    move = f"record goto {gdb.json(answer.command)['hops'][-1]['event']:#x}"
     gdb.run("jitsrc -back")
     # The signal comes once, as gdb sets out for the emitter.
     interrupter = f"""

@@ -11,7 +11,7 @@
 enum page { UNTOUCHED, SAME_AGAIN_EARLY, SAME_AGAIN_LATE, READ, SHARED, PAGES };
 enum { FORKS = 3 };
 
-static volatile char (*pages)[FORK_PAGE];
+static volatile char (*pages)[SMALLEST_PAGE];
 
 static void pause_traced(void) {
   ptrace(PTRACE_TRACEME, 0, NULL, NULL);
@@ -44,9 +44,9 @@ static void run_to_fork(pid_t process) {
 
 int main(void) {
   const int access = PROT_READ | PROT_WRITE;
-  pages = mmap(NULL, PAGES * FORK_PAGE, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  CHECK(mmap((void *)pages[SHARED], FORK_PAGE, access, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
-             0) != MAP_FAILED);
+  pages = mmap(NULL, PAGES * SMALLEST_PAGE, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(mmap((void *)pages[SHARED], SMALLEST_PAGE, access, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED,
+             -1, 0) != MAP_FAILED);
   pid_t process = fork();
   if (!process) {
     for (int i = 0; i < PAGES; i++) pages[i][9] = 1;
