@@ -106,7 +106,7 @@ static bool is(uint64_t flags, uint64_t wanted) {
 static bool part_with(struct pages *pages, const struct fork *fork, uint64_t *events) {
   int memory = open_file(fork->pid, "mem", O_RDWR);
   if (memory < 0) return true;
-  bool parted[FORK_MAX_PAGES];
+  bool parted[FORK_MAX_PAGES] = {0};
   for (size_t i = 0; i < pages->count; i++) {
     off_t at = (off_t)(pages->address + i * SMALLEST_PAGE);
     uint8_t byte;
