@@ -7,7 +7,7 @@ from pathlib import Path
 from rig.debugger import Debugger
 
 from . import Row, timed
-from .floor import PATIENCE, SUBJECTS, Recording, ask, by_hand
+from .floor import PATIENCE, SUBJECTS, Recording, Subject, ask, by_hand
 
 SAMPLE = 6
 
@@ -38,6 +38,17 @@ def floor_for_each(recording: Recording) -> float:
     return seconds * len(recording.instructions) / SAMPLE
 
 
+def growth(subject: Subject, scratch: Path) -> Iterator[Row]:
+    small, large = (subject.record(scratch, subject.longest // part) for part in (10, 1))
+    (small_seconds, small_memory), (seconds, memory) = blame(small), blame(large)
+    few, many = len(small.instructions), len(large.instructions)
+    work = f"{subject.name}: {many:,} instructions"
+    yield Row(work, seconds, small_seconds * many / few, f"{few:,}, scaled", within=1.5)
+    linear = small_memory * many / few
+    yield Row(f"{work}, memory", memory, linear, f"{few:,}, scaled", within=1.5, unit="MiB")
+    yield Row(f"{work}, memory", memory, 200, "the limit", within=1, unit="MiB")
+
+
 def run(scratch: Path) -> Iterator[Row]:
     for subject in SUBJECTS:
         recording = subject.record(scratch, 1000)
@@ -46,13 +57,5 @@ def run(scratch: Path) -> Iterator[Row]:
         yield Row(work, ours, floor_for_each(recording), "floor, each in turn", at_least=200)
 
     for subject in SUBJECTS:
-        if subject.longest < 100_000:
-            continue
-        small, large = subject.record(scratch, 10_000), subject.record(scratch, 100_000)
-        (small_seconds, small_memory), (seconds, memory) = blame(small), blame(large)
-        few, many = len(small.instructions), len(large.instructions)
-        work = f"{subject.name}: {many:,} instructions"
-        yield Row(work, seconds, small_seconds * many / few, f"{few:,}, scaled", within=1.5)
-        linear = small_memory * many / few
-        yield Row(f"{work}, memory", memory, linear, f"{few:,}, scaled", within=1.5, unit="MiB")
-        yield Row(f"{work}, memory", memory, 200, "the limit", within=1, unit="MiB")
+        if subject.longest > 1000:
+            yield from growth(subject, scratch)

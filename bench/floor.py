@@ -79,7 +79,8 @@ SUBJECTS = (
         "our JIT, writable", False, partial(_ours, "writable"), longest=1000
     ),  # it grows as the above
     Subject("LuaJIT", True, _luajit, longest=1000),  # a trace holds 4,000 IR instructions
-    Subject("PCRE2", False, _pcre2),
+    # Its copy loop is one tick of softticks, in which rr orders checkpoints by single steps.
+    Subject("PCRE2", False, _pcre2, longest=10_000),
     Subject("asmjit", False, partial(_asmjit, "single")),
 )
 
