@@ -165,7 +165,8 @@ enum status foothold_for(struct timeline *timeline, const struct moment *cursor,
     if (!anchor || (*found && anchor->event <= foothold->event)) break;
     *foothold = *anchor;
     *found = true;
-    if (cursor->event <= reach->limit) break;
+    /* Far from the question a store is no likelier to be near, but start-up is best left out. */
+    if (cursor->event <= reach->limit && timeline_anchor_before(timeline, foothold)) break;
     TRY(stride(timeline, *foothold, cursor, reach->floor, &moved));
   }
   return STATUS_OK;

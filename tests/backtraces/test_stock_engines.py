@@ -30,6 +30,8 @@ def test_jvm(tmp_path):
     run("javac", "-d", tmp_path, HERE / "Hot.java")
     # -Xbatch compiles each method at the same call on every run.
     with live("java", "-Xbatch", "-XX:-UsePerfData", "-cp", tmp_path, "Hot") as gdb:
+        # Debian's script for libjvm fails without the JVM's debug symbols.
+        gdb.run("set auto-load python-scripts off")
         gdb.run("handle SIGSEGV nostop noprint")
         gdb.run("set breakpoint pending on")
         gdb.run("tbreak JVM_Yield")
