@@ -10,6 +10,7 @@ enum {
   FRONTIER_WORDS = 2,
   GAP_SAMPLES = 4,
   GAP_ROUNDS = 12,
+  LONGEST_KEPT = 1 << 16,
 };
 #define QUICK_AUDIT_SECONDS 5
 
@@ -141,7 +142,8 @@ static enum status note_store(struct run *run, struct plot *plot, const struct s
   pass_reaches(pass, plot, store, &written);
   struct bounds part = plot_overlap(plot, written.cells.first.offset, written.cells.size);
   uint64_t skipped = plot->range.cells.first.offset + part.start - written.cells.first.offset;
-  if (store->insn.counter != REGISTER_NONE) {
+  /* A shorter one is kept whole, since the part outside the plot may be over its own source. */
+  if (store->size > LONGEST_KEPT) {
     written = range_part(written, (int64_t)skipped, part.end - part.start);
     skipped = 0;
   }
