@@ -175,9 +175,8 @@ def test_a_core_has_the_names_of_its_process(tmp_path):
 @pytest.mark.parametrize("feed", ["write", "reopen"])
 def test_a_target_with_its_own_pids_and_its_own_tmp(feed):
     # It is process 1, and its perf map is out of our sight. It starts when it is sent a line.
-    script = (
-        f"mount -t tmpfs none /tmp; echo; read _; exec {named.program()} {feed} rwx many:2 each:2"
-    )
+    start = f"cd {named.program().parent}; mount -t tmpfs none /tmp; cp named /tmp; echo; read _"
+    script = f"{start}; exec /tmp/named {feed} rwx many:2 each:2"
     command = ["unshare", "-rmpf", "--kill-child", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as outer:
         try:
