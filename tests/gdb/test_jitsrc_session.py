@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from jits.check import check_jitsrc
-from jits.shared import heavy
+from jits.shared import heavy, most_checkpoints
 
 CASES = ["patched_at_each_stage", "copy:bytes", "copy:rep_movsb", "several_threads"]
 STATE = ["info breakpoints", "info display", "info signals", "show values", "frame"]
@@ -195,11 +195,10 @@ def test_another_threads_store_is_found_after_going_back_and_forth(recording):
 def test_checkpoints_do_not_pile_up_and_the_users_own_survive(recording):
     gdb, answer = recording.first("patched_at_each_stage")
     mine = re.search(r"\d+", gdb.run("checkpoint"))[0]
-    counts = []
-    for _ in range(3):
-        gdb.json(answer.command)
-        counts.append(len(gdb.run("info checkpoints").splitlines()))
-    assert len(set(counts)) == 1
+    gdb.run("set jitsrc remember off")
+    for _ in range(10):
+        result = gdb.json(answer.command)
+        assert gdb.run("info checkpoints").count("jitsrc") <= most_checkpoints(result)
     gdb.run(f"restart {mine}")
     assert not recording.moved()
 

@@ -6,6 +6,7 @@ import os
 import re
 
 import pytest
+from jits.shared import most_checkpoints
 from rig.debugger import GdbError
 
 pytestmark = pytest.mark.heavy
@@ -32,7 +33,6 @@ print(words[4] + words[7] + 64 * sys.getallocatedblocks())
 def holdings(gdb):
     return {
         "breakpoints": gdb.run("maint info breakpoints"),
-        "checkpoints": gdb.run("info checkpoints").count("\n"),
         "descriptors": len(os.listdir(f"/proc/{gdb.process.pid}/fd")),
     }
 
@@ -57,7 +57,8 @@ def test_a_thousand_commands(recordings, tmp_path):
         created = re.search(r"Breakpoint (\d+)", gdb.run("jitbreak nothing_by_this_name"))
         gdb.run("jitbreak -list")
         gdb.run(f"jitbreak -delete {created[1]}")
-        assert gdb.json(answer.command)["outcome"] == "emitted"
+        result = gdb.json(answer.command)
+        assert result["outcome"] == "emitted"
         for command in ("bt", "jitsrc -hop 1", "jitsrc -back", "jitbt", "info jitsrc stats"):
             gdb.run(command)
         gdb.run(f"jitbt -save {tmp_path}/snapshot{number}")
@@ -68,6 +69,7 @@ def test_a_thousand_commands(recordings, tmp_path):
             with contextlib.suppress(GdbError):
                 gdb.run(misuse)
                 pytest.fail(f"{misuse} was accepted")
+        assert gdb.run("info checkpoints").count("jitsrc") <= most_checkpoints(result)
 
     untouched = holdings(gdb)
     for _ in range(10):
@@ -76,7 +78,7 @@ def test_a_thousand_commands(recordings, tmp_path):
     for _ in range(COMMANDS // 20):
         one_round()
     growth = heap_kib(gdb) - memory
-    print(f"{settled['checkpoints']=}, {settled['descriptors']=}; gdb grew by {growth} KiB")
+    print(f"{settled['descriptors']=}; gdb grew by {growth} KiB")
     assert holdings(gdb) == settled
     assert settled["breakpoints"] == untouched["breakpoints"]
     assert growth < SLACK_KIB

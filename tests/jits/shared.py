@@ -36,3 +36,10 @@ class Recordings:
 
 def each(selected):
     return pytest.mark.parametrize("recipe", selected, ids=lambda recipe: recipe.case)
+
+
+def most_checkpoints(result):
+    """As docs/how-it-works.md says: the question, the hops, two at the start and eight between.
+
+    How many of the eight a search makes depends on how long its runs take."""
+    return 1 + len(result["hops"]) + 2 + 8
