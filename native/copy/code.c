@@ -280,3 +280,13 @@ const struct function *code_function_entered(struct code *code, uint64_t address
 const struct function *code_function(struct code *code, uint64_t address) {
   return function_at(code, address);
 }
+
+const struct insn *code_module_insn(struct code *code, uint64_t address) {
+  const struct function *function = function_at(code, address);
+  return function ? function_insn(function, address) : NULL;
+}
+
+const struct insn *code_module_call(struct code *code, uint64_t address) {
+  const struct insn *insn = code_module_insn(code, address - 1);
+  return insn && insn->flow == FLOW_CALL ? insn : NULL;
+}

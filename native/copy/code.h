@@ -53,6 +53,11 @@ const struct function *code_function_entered(struct code *code, uint64_t address
 /* The instruction that holds `address`, or NULL. */
 const struct insn *function_insn(const struct function *function, uint64_t address);
 
+/* The same in whichever module's function that is. NULL in generated code. */
+const struct insn *code_module_insn(struct code *code, uint64_t address);
+/* The call, in a module, that returns to `address`, or NULL. */
+const struct insn *code_module_call(struct code *code, uint64_t address);
+
 /* The jumps to an instruction. */
 const struct edge *function_edges(const struct function *function, const struct insn *insn,
                                   size_t *count);

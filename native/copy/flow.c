@@ -187,9 +187,7 @@ static const struct insn *find_call(struct walk_back *walk, const struct registe
     after = register_known(registers, arch->lr) ? registers->value[arch->lr] : 0;
   else if (register_known(registers, arch->sp))
     arch_read_word(arch, walk->code->memory, registers->value[arch->sp], &after);
-  const struct function *caller = after ? code_function(walk->code, after - 1) : NULL;
-  const struct insn *call = caller ? function_insn(caller, after - 1) : NULL;
-  return call && call->flow == FLOW_CALL ? call : NULL;
+  return after ? code_module_call(walk->code, after) : NULL;
 }
 
 static void leave_for_caller(struct walk_back *walk, const struct registers *registers) {

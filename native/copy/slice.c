@@ -355,8 +355,7 @@ static enum status choose_source(struct slicer *slicer, struct cursor *cursor,
 static void pass_position(const struct slicer *slicer, struct cursor *cursor) {
   struct passage *passage = &cursor->passage;
   const struct registers *registers = &cursor->position.registers;
-  const struct function *function = code_function(slicer->code, registers->pc);
-  const struct insn *insn = function ? function_insn(function, registers->pc) : NULL;
+  const struct insn *insn = code_module_insn(slicer->code, registers->pc);
   if (!cursor->ahead) return;
   address_set_add(&passage->addresses, registers->pc);
   if (insn && insn->flow != FLOW_CALL)

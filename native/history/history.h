@@ -25,6 +25,7 @@ struct history {
   VECTOR(struct bounds) constants; /* The modules' read-only mappings. */
   bool skip_protected; /* Jump over the parts of the recording in which no store can land. */
   bool defers_names;   /* New stacks are left to history_name_stack: most will be in no answer. */
+  bool may_echo;       /* A survey is about to repeat the program's output anyway. */
   /* The ends of instructions that only load, which a watchpoint need not stop for. */
   uint64_t loads[MAX_KNOWN_LOADS];
   size_t load_count;

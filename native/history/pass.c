@@ -9,6 +9,7 @@ enum status pass_rewind(struct pass *pass, const struct moment *moment) {
   timeline->target->patience = 0;
   TRY(timeline_go(timeline, moment));
   pass->last_pc = 0;
+  pass->repeating = false;
   pass->ended = moment_is(&pass->to, &timeline->here);
   pass->distant = false;
   pass->end_armed = !pass->end_is_trapped && !pass->to.at_end && pass->to.thread;
@@ -63,13 +64,22 @@ enum status pass_resume(struct pass *pass) {
   bool stops_by_itself = pass->end_is_trapped || pass->to.at_end;
   timeline->target->patience = pass->end_armed ? PATIENCE : stops_by_itself ? 0 : GLANCE;
   if (pass->distant) timeline->target->patience = GLANCE;
-  TRY(timeline_resume(timeline, FORWARD));
+  /* Within a repeated instruction, rr replays from a checkpoint for each hit that it runs to. */
+  const bool stepping = pass->repeating;
+  TRY(stepping ? timeline_step(timeline, FORWARD) : timeline_resume(timeline, FORWARD));
   check_end(pass);
-  if (timeline->here.reason == STOP_ARRIVED && (!pass->distant || pass->ended)) disarm_end(pass);
+  const struct stop *here = &timeline->here;
+  struct insn next;
+  pass->repeating = here->reason == STOP_WATCH &&
+                    code_insn_at(&pass->history->code, here->registers.pc, &next) &&
+                    next.counter != REGISTER_NONE;
+  if (here->reason == STOP_ARRIVED && !stepping && (!pass->distant || pass->ended))
+    disarm_end(pass);
   return STATUS_OK;
 }
 
 enum status pass_step(struct pass *pass) {
+  pass->repeating = false;
   TRY(timeline_step(&pass->history->timeline, FORWARD));
   check_end(pass);
   return STATUS_OK;
@@ -118,12 +128,6 @@ static bool is_plotted(const struct pass *pass, uint64_t address) {
   return false;
 }
 
-static const struct insn *call_before(struct code *code, uint64_t address) {
-  const struct function *function = code_function(code, address - 1);
-  const struct insn *insn = function ? function_insn(function, address - 1) : NULL;
-  return insn && insn->flow == FLOW_CALL ? insn : NULL;
-}
-
 /* A call or a return leaves the pc where the code before it says nothing, and a step back to find
  * out would cost a thousand stops. */
 static bool identify_call(struct pass *pass, struct store *store, struct plot **plot) {
@@ -132,10 +136,10 @@ static bool identify_call(struct pass *pass, struct store *store, struct plot **
   const struct stop *here = &pass->history->timeline.here;
   uint64_t pc = here->registers.pc, sp = here->registers.value[arch->sp], back;
   if (arch->lr != REGISTER_NONE) return false;
-  if (call_before(code, pc) && is_plotted(pass, sp - arch->word_size)) return true;
+  if (code_module_call(code, pc) && is_plotted(pass, sp - arch->word_size)) return true;
   if (!is_plotted(pass, sp) || arch_read_word(arch, code->memory, sp, &back) != READ_OK)
     return false;
-  const struct insn *call = call_before(code, back);
+  const struct insn *call = code_module_call(code, back);
   const struct function *function = call && !call->target ? code_function(code, pc) : NULL;
   if (!call || (pc != call->target && !(function && function->start == pc))) return false;
   *store = (struct store){.insn = *call, .before = *here};

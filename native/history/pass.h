@@ -14,6 +14,7 @@ struct pass {
   bool distant;        /* The end is a long way off, and has no trap for now. */
   bool starts_event;   /* Nothing runs in the event of `from` before it. */
   bool ended;
+  bool repeating; /* A watchpoint has stopped it in the middle of a repeated instruction. */
 
   /* Private. */
   struct trap end_trap;

@@ -39,10 +39,10 @@ enum status quiet_foothold(struct history *history, struct range range, const st
   if (neighbours > event)
     event = neighbours;
   else if (!neighbours &&
-           (timeline_last_output(timeline, event, cursor->event) ||
+           ((!history->may_echo && timeline_last_output(timeline, event, cursor->event)) ||
             !forks_agree(timeline->target->process, range.address, range.cells.size)))
     return STATUS_OK;
-  struct moment start = {.event = event};
+  struct moment start = moment_ending(event - (event > leg->first.begin));
   struct reach reach =
       reach_from(timeline, &start, leg->first.begin, before, history->skip_protected);
   return foothold_for(timeline, &start, &reach, foothold, found);

@@ -15,7 +15,6 @@ struct scan {
   struct trap end; /* The scan's own, if it has one. */
   struct quiet quiet;
   unsigned stops;
-  bool repeating; /* The last stop was in the middle of a repeated instruction. */
 };
 
 struct range scan_widen(const struct history *history, struct range range, struct views *views) {
@@ -106,19 +105,14 @@ static enum status advance(struct scan *scan) {
   struct pass *pass = &scan->pass;
   struct timeline *timeline = &pass->history->timeline;
   const struct stop *here = &timeline->here;
-  /* Within a repeated instruction, rr replays from a checkpoint for each hit that it runs to. */
-  TRY(scan->repeating ? pass_step(pass) : pass_resume(pass));
-  scan->stops += here->reason != STOP_ARRIVED || scan->repeating;
-  struct insn next;
-  scan->repeating = here->reason == STOP_WATCH &&
-                    code_insn_at(&pass->history->code, here->registers.pc, &next) &&
-                    next.counter != REGISTER_NONE;
+  TRY(pass_resume(pass));
+  scan->stops += here->reason != STOP_ARRIVED;
   /* An access that leaves the target just at the end came before it. */
   if (here->reason != STOP_WATCH || (pass->ended && !moment_is(&pass->to, here))) return STATUS_OK;
   TRY(note_access(scan));
   struct moment now = timeline_now(timeline);
   pass_stamp(pass, &now);
-  return scan->repeating || pass->ended ? STATUS_OK : timeline_anchor_if_it_pays(timeline, &now);
+  return pass->repeating || pass->ended ? STATUS_OK : timeline_anchor_if_it_pays(timeline, &now);
 }
 
 static bool goes_on(const struct scan *scan) {

@@ -5,6 +5,7 @@
 
 enum {
   STOPS_BETWEEN_CHECKS = 256,
+  STOPS_PER_GLANCE = 32,          /* What a run counts as, if it was stopped by the clock. */
   BYTES_COMPARED_PER_STOP = 1024, /* Long plots are checked less often. */
   NEARBY = 16,                    /* Stores this close are parts of one run. */
   FRONTIER_WORDS = 2,
@@ -118,6 +119,7 @@ static enum status make_store(struct run *run, const struct store *store, bool *
     watch_words(run, (uint64_t[FRONTIER_WORDS]){0});
     site_disarm(site, pass);
     TRY(timeline_add_trap(timeline, &next));
+    pass->repeating = false;
     TRY(pass_resume(pass));
     if (!following || !following->armed) timeline_remove_trap(timeline, &next);
     site_arm(site, pass);
@@ -215,6 +217,7 @@ static enum status advance(struct run *run) {
     }
   }
   TRY(pass_resume(pass));
+  if (here->reason == STOP_ARRIVED) run->stops += STOPS_PER_GLANCE;
   return note_access(run);
 }
 

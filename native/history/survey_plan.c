@@ -73,8 +73,8 @@ enum status survey_call_of(struct history *history, const struct write *write, u
                            struct moment *moment, bool *found) {
   *found = false;
   if (depth + 1 >= write->stack->count) return STATUS_OK;
-  const struct insn *call = sites_insn(history, write->stack->pcs[depth + 1] - 1);
-  if (!call || call->flow != FLOW_CALL) return STATUS_OK;
+  const struct insn *call = code_module_call(&history->code, write->stack->pcs[depth + 1]);
+  if (!call) return STATUS_OK;
   struct rewinder rewinder = rewinder_on(&history->timeline);
   struct station station = {.stop.thread = write->at.thread, .moment = write->at};
   TRY(rewinder.back_to(rewinder.context, &station, &call->address, 1, found));
@@ -89,8 +89,11 @@ static enum status choose_start(struct history *history, const struct want *samp
   leg_before(history, sample->range, sample->cursor.event, &leg);
   struct moment floor = {.event = leg.first.begin + 1};
   struct finding finding;
-  TRY(history_last_write(history, range_part(sample->range, 0, 1), &sample->before, &floor,
-                         &finding));
+  history->may_echo = true;
+  enum status status = history_last_write(history, range_part(sample->range, 0, 1), &sample->before,
+                                          &floor, &finding);
+  history->may_echo = false;
+  TRY(status);
   *seed = finding.write && finding.write->kind <= WRITE_OPAQUE ? finding.write : NULL;
   if (*seed && timeline_in_recorder(timeline, &(*seed)->at)) {
     const struct moment *anchor = foothold_near(timeline, &(*seed)->at);
@@ -100,7 +103,7 @@ static enum status choose_start(struct history *history, const struct want *samp
   }
   if (*seed) {
     /* A bulk routine stores in no one order, and loads long before it stores. */
-    const struct insn *store = sites_insn(history, (*seed)->at.pc);
+    const struct insn *store = code_module_insn(&history->code, (*seed)->at.pc);
     bool found;
     pass->from = (*seed)->at;
     return store && sites_is_bulk(history, store)

@@ -26,11 +26,6 @@ struct site *sites_find(const struct sites *sites, uint64_t pc) {
              : NULL;
 }
 
-const struct insn *sites_insn(struct history *history, uint64_t pc) {
-  const struct function *function = code_function(&history->code, pc);
-  return function ? function_insn(function, pc) : NULL;
-}
-
 static enum status add(struct sites *sites, const struct insn *insn, bool probe) {
   size_t index = place_of(sites, insn->address);
   if (!sites_find(sites, insn->address)) {
@@ -60,7 +55,7 @@ bool sites_is_bulk(struct history *history, const struct insn *store) {
 }
 
 enum status sites_add_store(struct sites *sites, struct history *history, uint64_t pc) {
-  const struct insn *store = sites_insn(history, pc);
+  const struct insn *store = code_module_insn(&history->code, pc);
   if (!store || store->flow != FLOW_NEXT) return STATUS_OK;
   bool known = sites_find(sites, pc);
   TRY(add(sites, store, false));
@@ -161,7 +156,7 @@ static enum status back_to(void *context, struct station *station, const uint64_
     const struct site *site = sites_find(sites, pcs[i]);
     uint32_t its = site && site->probed && site->armed ? site->probed_since : UINT32_MAX;
     if (its > since) since = its;
-    const struct insn *insn = sites_insn(hindsight->history, pcs[i]);
+    const struct insn *insn = code_module_insn(&hindsight->history->code, pcs[i]);
     if (its == UINT32_MAX && insn && hindsight->may_probe) TRY(add(sites, insn, true));
   }
 

@@ -38,15 +38,11 @@ void sites_deinit(struct sites *sites);
 /* The pointer lasts until a site is added. */
 struct site *sites_find(const struct sites *sites, uint64_t pc);
 
-/* The instruction that holds `pc`, if it is a module's: a breakpoint in generated code breaks rr.
- */
-const struct insn *sites_insn(struct history *history, uint64_t pc);
-
 /* Whether a store is one of a routine's that are made to move or fill runs of any length. */
 bool sites_is_bulk(struct history *history, const struct insn *store);
 
 /* Makes a site of the store at `pc`, and of the rest of its routine if that is a bulk one, or wakes
- * it. Does nothing where no breakpoint can be put. */
+ * it. Does nothing in generated code, where a breakpoint breaks rr. */
 enum status sites_add_store(struct sites *sites, struct history *history, uint64_t pc);
 
 /* False if it cannot be: its module may not have been loaded yet. */

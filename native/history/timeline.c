@@ -1,9 +1,12 @@
 #include "history/timeline.h"
 
 #include "clock.h"
+#include <limits.h>
 #include <stdio.h>
 
-enum { KEPT_FOOTHOLDS = 8, HOT_MILLISECONDS = 60 };
+enum { KEPT_FOOTHOLDS = 8, RECENT_ANCHORS = 8, HOT_MILLISECONDS = 60 };
+/* Anchors that are closer than this in the recording can stand in for each other. */
+#define SPACING_SECONDS 0.25
 
 #define EACH_ANCHOR(each, timeline)                                                                \
   for (struct anchor * (each) = (timeline)->anchors;                                               \
@@ -112,12 +115,39 @@ static void drop(struct timeline *timeline, struct anchor *anchor) {
   *anchor = (struct anchor){0};
 }
 
+/* The anchor closest to `moment` on one side of it, or NULL. */
+static struct anchor *nearest(struct timeline *timeline, const struct moment *moment,
+                              enum order side) {
+  struct anchor *best = NULL;
+  EACH_ANCHOR(anchor, timeline) {
+    if (anchor->checkpoint && moment_order(&anchor->moment, moment) == side &&
+        (!best || moment_order(&best->moment, &anchor->moment) == side))
+      best = anchor;
+  }
+  return best;
+}
+
+/* How much replaying an anchor saves, in whole spacings. Those used last are still at work. */
+static unsigned worth(struct timeline *timeline, const struct anchor *anchor) {
+  if (!anchor->checkpoint) return 0;
+  unsigned fresher = 0;
+  EACH_ANCHOR(other, timeline) { fresher += other->used > anchor->used; }
+  if (fresher < RECENT_ANCHORS || anchor->pinned || anchor->role == ANCHOR_HOME) return UINT_MAX;
+  const struct anchor *before = nearest(timeline, &anchor->moment, EARLIER);
+  double seconds =
+      timeline_seconds(timeline, before ? before->moment.event : 0, anchor->moment.event);
+  return seconds > 0 ? (unsigned)(seconds / SPACING_SECONDS) : 0;
+}
+
 enum status timeline_anchor(struct timeline *timeline, const struct moment *moment) {
   if (anchor_at(timeline, moment)) return STATUS_OK;
-  struct anchor *slot = NULL;
+  struct anchor *slot = timeline->anchors;
+  unsigned least = UINT_MAX;
   EACH_ANCHOR(anchor, timeline) {
-    if (!anchor->pinned && anchor->role != ANCHOR_HOME && (!slot || anchor->used < slot->used))
-      slot = anchor;
+    unsigned its = worth(timeline, anchor);
+    if (its > least || (its == least && anchor->used > slot->used)) continue;
+    slot = anchor;
+    least = its;
   }
   drop(timeline, slot);
   *slot = (struct anchor){.moment = *moment, .used = ++timeline->clock};
@@ -181,18 +211,6 @@ static enum status restore(struct timeline *timeline, struct anchor *anchor) {
   if (status == STATUS_OK && timeline->here.thread != anchor->moment.thread)
     status = target->operations->acquire(target, anchor->moment.thread, &timeline->here);
   return moved(timeline, status);
-}
-
-/* The anchor closest to `moment` on one side of it, or NULL. */
-static struct anchor *nearest(struct timeline *timeline, const struct moment *moment,
-                              enum order side) {
-  struct anchor *best = NULL;
-  EACH_ANCHOR(anchor, timeline) {
-    if (anchor->checkpoint && moment_order(&anchor->moment, moment) == side &&
-        (!best || moment_order(&best->moment, &anchor->moment) == side))
-      best = anchor;
-  }
-  return best;
 }
 
 const struct moment *timeline_anchor_before(struct timeline *timeline,

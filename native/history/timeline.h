@@ -53,7 +53,8 @@ void timeline_remove_traps(struct timeline *timeline);
 
 struct moment timeline_now(const struct timeline *timeline);
 
-/* Makes the present `moment` cheap to come back to. The least used anchor makes way for it. */
+/* Makes the present `moment` cheap to come back to. The anchor that saves least makes way for it.
+ */
 enum status timeline_anchor(struct timeline *timeline, const struct moment *moment);
 /* The same, but only if it took long to get here, and an anchor would cost little. */
 enum status timeline_anchor_if_it_pays(struct timeline *timeline, const struct moment *moment);

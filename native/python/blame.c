@@ -9,23 +9,19 @@
 enum { MAX_AUDITED_BYTES = 512 };
 
 static PyObject *blame_to_object(const struct trail *trail) {
-  PyObject *patches = PyList_New(0), *emitter = Py_NewRef(Py_None);
-  for (size_t i = 0; patches && i < trail->hops.count; i++) {
+  PyObject *patches = PyList_New(0);
+  const struct stack *emitter = NULL;
+  for (size_t i = 0; i < trail->hops.count; i++) {
     const struct hop *hop = &trail->hops.items[i];
-    PyObject *stack = PyLong_FromUnsignedLong(hop->write->stack->id);
-    if (!stack || (hop->kind == HOP_PATCH && PyList_Append(patches, stack) < 0)) Py_CLEAR(patches);
-    if (stack && hop->kind == HOP_EMIT) {
-      Py_DECREF(emitter);
-      emitter = Py_NewRef(stack);
-    }
-    Py_XDECREF(stack);
+    if (hop->kind == HOP_PATCH)
+      list_append(&patches, PyLong_FromUnsignedLong(hop->write->stack->id));
+    if (hop->kind == HOP_EMIT) emitter = hop->write->stack;
   }
-  PyObject *result =
-      patches ? Py_BuildValue("NNON", PyUnicode_InternFromString(outcome_name(trail->outcome)),
-                              text_or_none(trail->reason), emitter, PyList_AsTuple(patches))
-              : NULL;
-  Py_XDECREF(patches);
-  Py_DECREF(emitter);
+  if (!patches) return NULL;
+  PyObject *result = Py_BuildValue(
+      "NNNN", PyUnicode_InternFromString(outcome_name(trail->outcome)), text_or_none(trail->reason),
+      emitter ? PyLong_FromUnsignedLong(emitter->id) : Py_NewRef(Py_None), PyList_AsTuple(patches));
+  Py_DECREF(patches);
   return result;
 }
 
