@@ -315,6 +315,7 @@ bool flow_is_reload(struct code *code, const struct insn *insn, const struct pos
 
 struct prospecting {
   struct code *code;
+  unsigned enough; /* The prospects after which no other way need be tried. */
   struct {
     uint64_t pc, byte;
     uint8_t place, prospects;
@@ -371,19 +372,25 @@ static unsigned prospect(struct prospecting *search, const struct position *posi
   search->seen[slot].place = position->place;
   search->seen[slot].prospects = 0;
   flow_sources(search->code, position, sources, NULL);
-  for (unsigned i = 0; i < sources->count && !(prospects & PROSPECT_LOADED); i++)
+  for (unsigned i = 0; i < sources->count && !(prospects & search->enough); i++)
     prospects |= prospect_source(search, &sources->items[i]);
   free(sources);
   return search->seen[slot].prospects = prospects;
 }
 
 unsigned flow_prospects(struct code *code, const struct position *position) {
-  struct prospecting search = {.code = code};
+  struct prospecting search = {code, .enough = PROSPECT_LOADED};
   return prospect(&search, position);
 }
 
 unsigned flow_input_prospects(struct code *code, const struct insn *insn,
                               const struct position *before, unsigned place, unsigned byte) {
-  struct prospecting search = {.code = code};
+  struct prospecting search = {code, .enough = PROSPECT_LOADED};
   return prospect_input(&search, insn, before, place, byte);
+}
+
+bool flow_input_is_zero(struct code *code, const struct insn *insn, const struct position *before,
+                        unsigned place, unsigned byte) {
+  struct prospecting search = {code, .enough = ~(unsigned)PROSPECT_ZERO};
+  return prospect_input(&search, insn, before, place, byte) == PROSPECT_ZERO;
 }

@@ -86,5 +86,8 @@ unsigned flow_prospects(struct code *code, const struct position *position);
 /* The same for one input of an instruction, which `before` stands before. */
 unsigned flow_input_prospects(struct code *code, const struct insn *insn,
                               const struct position *before, unsigned place, unsigned byte);
+/* Whether that would give PROSPECT_ZERO alone, which is much quicker to tell. */
+bool flow_input_is_zero(struct code *code, const struct insn *insn, const struct position *before,
+                        unsigned place, unsigned byte);
 
 #endif

@@ -196,14 +196,17 @@ static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
   const struct slice_request *request = slicer->request;
   const unsigned places[] = {lane->from, lane->other};
   const unsigned bytes[] = {lane->from_byte + offset, lane->other_byte + offset};
+  bool combines = lane->kind == LANE_MERGE || lane->kind == LANE_ALTER;
+  for (unsigned i = 0; i < 2 && combines; i++)
+    if (flow_input_is_zero(slicer->code, insn, &cursor->position, places[!i], bytes[!i]))
+      return follow_input(slicer, cursor, insn, places[i], bytes[i]);
+  const bool stops = combines && !(request->follow &
+                                   (lane->kind == LANE_MERGE ? PROSPECT_MERGED : PROSPECT_ALTERED));
+  if (stops && !request->locate) return end_computed(slicer, cursor);
+
   unsigned prospects[2];
   for (unsigned i = 0; i < 2; i++)
     prospects[i] = flow_input_prospects(slicer->code, insn, &cursor->position, places[i], bytes[i]);
-
-  bool combines = lane->kind == LANE_MERGE || lane->kind == LANE_ALTER;
-  for (unsigned i = 0; i < 2 && combines; i++)
-    if (prospects[!i] == PROSPECT_ZERO)
-      return follow_input(slicer, cursor, insn, places[i], bytes[i]);
   if (request->locate && lane->kind == LANE_MERGE) {
     bool done;
     TRY(catch_up(slicer, cursor, &done));
@@ -218,9 +221,7 @@ static enum status follow_either(struct slicer *slicer, struct cursor *cursor,
       return follow_input(slicer, cursor, insn, places[i], bytes[i]);
     }
   }
-  if (combines &&
-      !(request->follow & (lane->kind == LANE_MERGE ? PROSPECT_MERGED : PROSPECT_ALTERED)))
-    return end_computed(slicer, cursor);
+  if (stops) return end_computed(slicer, cursor);
 
   bool zero[2] = {false, false}, done = true;
   if (insn->masks) TRY(find_zeros(slicer, cursor, insn, places, bytes, zero, &done));
