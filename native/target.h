@@ -114,6 +114,9 @@ struct target {
   void *cancel_context;
   /* If not 0, a forward `resume` gives STOP_ARRIVED after about this many milliseconds. */
   unsigned patience;
+  /* The instruction of the next forward `step` changes no register but the pc, and the stop that it
+   * is given is the present one. */
+  bool only_stores;
   bool slow_backward; /* One stop going backward costs as much as hundreds going forward. */
   char failure[160];  /* What went wrong, after STATUS_FAILED. */
 };

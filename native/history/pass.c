@@ -78,9 +78,13 @@ enum status pass_resume(struct pass *pass) {
   return STATUS_OK;
 }
 
-enum status pass_step(struct pass *pass) {
+enum status pass_step(struct pass *pass, const struct insn *insn) {
+  struct timeline *timeline = &pass->history->timeline;
   pass->repeating = false;
-  TRY(timeline_step(&pass->history->timeline, FORWARD));
+  timeline->target->only_stores = insn->flow == FLOW_NEXT && !insn->written && !insn->load.size;
+  enum status status = timeline_step(timeline, FORWARD);
+  timeline->target->only_stores = false;
+  TRY(status);
   check_end(pass);
   return STATUS_OK;
 }

@@ -42,9 +42,9 @@ enum status pass_set_distant(struct pass *pass, bool distant);
 /* Says that a trap of the caller's now stops at `to`. */
 void pass_trap_end(struct pass *pass);
 
-/* Run to the next trap, and one instruction. Either may set `ended`. */
+/* Run to the next trap, and over the instruction that is next. Either may set `ended`. */
 enum status pass_resume(struct pass *pass);
-enum status pass_step(struct pass *pass);
+enum status pass_step(struct pass *pass, const struct insn *insn);
 
 /* Gives a moment seen in this pass its place in the order. */
 void pass_stamp(struct pass *pass, struct moment *moment);

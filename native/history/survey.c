@@ -112,7 +112,7 @@ static enum status make_store(struct run *run, const struct store *store, bool *
   struct timeline *timeline = &pass->history->timeline;
   struct trap next = {TRAP_BREAK, store->insn.address + store->insn.size, .size = 0};
   if (store->insn.counter == REGISTER_NONE) {
-    TRY(pass_step(pass));
+    TRY(pass_step(pass, &store->insn));
   } else {
     struct site *site = sites_find(&run->survey->sites, store->insn.address);
     const struct site *following = sites_find(&run->survey->sites, next.address);

@@ -73,21 +73,30 @@ static bool parse_register(const struct replay *replay, const char *reply, size_
   return true;
 }
 
-static enum status describe_stop(struct replay *replay, struct stop *stop) {
-  /* `when` comes first because it ends any diversion, in which registers are not the replay's. */
+/* `when` comes first because it ends any diversion, in which registers are not the replay's. */
+static void queue_whereabouts(struct replay *replay) {
   queue_command(replay, "when", NULL);
   link_queue(&replay->link, "Hgp%" PRIx32 ".%" PRIx32, replay->description.pid, replay->thread);
-  queue_command(replay, "when-ticks", NULL);
   if (replay->description.local) queue_command(replay, "when-tid", NULL);
-  link_queue(&replay->link, "g");
+}
+
+static enum status read_whereabouts(struct replay *replay, uint64_t *event) {
   bool completed = false;
-  TRY(command_number(replay, &stop->event, &completed));
-  stop->event += completed; /* rr 5.8 on gives the last event done; earlier ones gave the next. */
+  TRY(command_number(replay, event, &completed));
+  *event += completed; /* rr 5.8 on gives the last event done; earlier ones gave the next. */
   next_reply(replay);
-  TRY(command_number(replay, &stop->ticks, NULL));
   uint64_t process = 0;
   if (replay->description.local) TRY(command_number(replay, &process, NULL));
   replay->target.process = (int32_t)process;
+  return STATUS_OK;
+}
+
+static enum status describe_stop(struct replay *replay, struct stop *stop) {
+  queue_whereabouts(replay);
+  queue_command(replay, "when-ticks", NULL);
+  link_queue(&replay->link, "g");
+  TRY(read_whereabouts(replay, &stop->event));
+  TRY(command_number(replay, &stop->ticks, NULL));
   const char *reply = next_reply(replay);
   size_t length = reply ? strlen(reply) : 0;
   struct registers *registers = &stop->registers;
@@ -100,6 +109,22 @@ static enum status describe_stop(struct replay *replay, struct stop *stop) {
       registers->known |= UINT32_C(1) << i;
   stop->thread = replay->thread;
   replay->pc = registers->pc;
+  return STATUS_OK;
+}
+
+/* After a step that should have changed only the pc. rr takes longer over all the registers than
+ * over the step. */
+static enum status amend_stop(struct replay *replay, struct stop *stop) {
+  const struct remote_register pc = {.size = replay->description.pc.size};
+  uint64_t event;
+  queue_whereabouts(replay);
+  link_queue(&replay->link, "p%x", replay->description.pc.number);
+  TRY(read_whereabouts(replay, &event));
+  const char *reply = next_reply(replay);
+  if (event != stop->event || replay->thread != stop->thread || !reply ||
+      !parse_register(replay, reply, strlen(reply), pc, &replay->pc))
+    return describe_stop(replay, stop);
+  stop->registers.pc = replay->pc;
   return STATUS_OK;
 }
 
@@ -259,7 +284,7 @@ static enum status step(struct target *target, enum direction direction, struct 
   if (direction == FORWARD && stop->reason == STOP_WATCH &&
       replay->description.convention.watch_stops_early)
     TRY(pass_access(replay, direction, stop));
-  return describe_stop(replay, stop);
+  return target->only_stores ? amend_stop(replay, stop) : describe_stop(replay, stop);
 }
 
 static bool has_breakpoint_here(struct replay *replay) {
