@@ -43,7 +43,9 @@ def test_with_system_calls_buffered(recordings, recipe):
 
 
 @heavy
-@pytest.mark.parametrize("case", ["written_when_mapped", "written_long_after"])
+@pytest.mark.parametrize(
+    "case", ["written_when_mapped", "written_before_output", "written_long_after"]
+)
 @pytest.mark.parametrize("questions", [0, None], ids=["jitblame first", "jitsrc first"])
 def test_code_that_stayed_writable_for_seconds(recordings, case, questions):
     recording = recordings.of([case])

@@ -3,6 +3,8 @@
 #include "assembler.h"
 #include "pages.h"
 
+#include <stdbool.h>
+#include <stdio.h>
 #include <time.h>
 
 enum { PAGES = 5 };
@@ -19,7 +21,7 @@ static void work(long milliseconds) {
 
 /* The first page is left alone, the second patched with what it holds, and the third patched and
  * put back. The last instruction lies across the fourth, which is left alone, and the fifth. */
-static void compile_and_age(u8 *pages) {
+static void compile_and_age(u8 *pages, bool prints) {
   Asm a;
   start(&a, malloc(64));
   filler(&a, 4);
@@ -27,6 +29,7 @@ static void compile_and_age(u8 *pages) {
   u8 *code[] = {pages, pages + PAGE, pages + 2 * PAGE, pages + 4 * PAGE - branch.offset - 2};
   for (size_t i = 0; i < COUNT(code); i++) install(&a, code[i]);
   work(600);
+  if (prints) fputs("running\n", stderr);
   BIND(code[1], branch, 0x30);
   work(600);
   BIND(code[2], branch, 0x40);
@@ -39,10 +42,12 @@ static void compile_and_age(u8 *pages) {
   finish(code[1], &a);
 }
 
-CASE(written_when_mapped) { compile_and_age(new_pages(PAGES * PAGE, RWX)); }
+CASE(written_when_mapped) { compile_and_age(new_pages(PAGES * PAGE, RWX), false); }
+
+CASE(written_before_output) { compile_and_age(new_pages(PAGES * PAGE, RWX), true); }
 
 CASE(written_long_after) {
   u8 *pages = new_pages(PAGES * PAGE, RWX);
   work(1500);
-  compile_and_age(pages);
+  compile_and_age(pages, false);
 }
