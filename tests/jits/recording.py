@@ -15,6 +15,8 @@ from .ledger import Ledger
 
 SOURCES = PROGRAMS / "jits"
 SIGNALLED = re.compile("mixed|signals_between")
+# What xsavec leaves on the stack can differ after a checkpoint, and abort rr at the next signal.
+NO_XSAVEC = {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-XSAVEC"}
 STAYS_PUT = ("unwritten", "file")
 
 
@@ -63,10 +65,12 @@ class Recording:
 
     def __init__(self, directory, program, cases, buffered=False, env=None, in_child=False):
         self.trace, self.buffered = directory / "trace", buffered
+        signalled = any(map(SIGNALLED.match, cases))
+        env = NO_XSAVEC | (env or {}) if signalled else env
         done = record(self.trace, program, *cases, env=env, buffered=buffered)
         # Softticks cannot always place a signal from another thread, and then rr's replay diverges.
         for _ in range(3):
-            if not any(map(SIGNALLED.match, cases)) or replays(self.trace):
+            if not signalled or replays(self.trace):
                 break
             shutil.rmtree(self.trace)
             done = record(self.trace, program, *cases, env=env, buffered=buffered)
