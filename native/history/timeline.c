@@ -200,6 +200,10 @@ static enum status restore(struct timeline *timeline, struct anchor *anchor) {
   struct target *target = timeline->target;
   anchor->used = ++timeline->clock;
   timeline->run_seconds = 0;
+  /* From within its own tick, rr would single-step to a checkpoint, perhaps through a whole copy.
+   */
+  if (target->slow_backward && stop_order(&timeline->here, &anchor->moment) == UNORDERED)
+    TRY(timeline_jump(timeline, 0));
   enum status status = target->operations->restore(target, anchor->checkpoint, &timeline->here);
   /* The user may have deleted it. */
   if (status == STATUS_FAILED) {
