@@ -207,7 +207,7 @@ static bool decode_function(struct code *code, struct function *function) {
     at += insn.size;
   }
   free(bytes);
-  if (!decoded) return false;
+  if (!decoded || !function->insns.count) return false;
   end_failed_checks(function);
 
   for (size_t i = 0; i < function->insns.count; i++) {

@@ -112,8 +112,7 @@ static enum status describe_stop(struct replay *replay, struct stop *stop) {
   return STATUS_OK;
 }
 
-/* After a step that should have changed only the pc. rr takes longer over all the registers than
- * over the step. */
+/* After a step that should have changed only the pc, spares rr sending all the registers. */
 static enum status amend_stop(struct replay *replay, struct stop *stop) {
   const struct remote_register pc = {.size = replay->description.pc.size};
   uint64_t event;
